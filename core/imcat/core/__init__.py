@@ -1,0 +1,1 @@
+"""What every part shares: settings, errors, ids, file readers and the store."""

@@ -1,0 +1,45 @@
+"""Ids and tags. An *id* is the user's text; a *number* is our row for it."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from imcat.core.errors import InputError
+
+MAX_ID_LENGTH = 512
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
+
+
+def check_id(text: str) -> str:
+    """Return `text` unchanged if it can be an id."""
+    if not text:
+        raise InputError("an id cannot be empty")
+    if len(text) > MAX_ID_LENGTH:
+        raise InputError(f"an id has at most {MAX_ID_LENGTH} characters, not {len(text)}")
+    if _UNPRINTABLE.search(text):
+        raise InputError("an id cannot hold control characters")
+    return text
+
+
+def canonical_tag(text: str) -> str:
+    """Give tags that differ only in case, spaces or Unicode form one spelling."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+class Vocabulary:
+    """Ids numbered from zero in the order given, each once."""
+
+    def __init__(self, ids: Iterable[str]) -> None:
+        self.ids = list(dict.fromkeys(ids))
+        self._numbers = {id_: number for number, id_ in enumerate(self.ids)}
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def number(self, id_: str) -> int | None:
+        return self._numbers.get(id_)
+
+    def numbers(self, ids: Iterable[str]) -> list[int]:
+        """The numbers of those `ids` that are known, in order."""
+        known = self._numbers
+        return [known[id_] for id_ in ids if id_ in known]

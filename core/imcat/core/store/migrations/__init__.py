@@ -1,0 +1,1 @@
+"""Migrations: one numbered file in `versions` for each format of the database."""

@@ -1,0 +1,30 @@
+"""Instants, held everywhere as seconds since 1970 in UTC."""
+
+import re
+from datetime import UTC, datetime
+
+from imcat.core.errors import InputError
+
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")
+_COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
+# As seconds this is the year 5138, as milliseconds 1973, so the two never overlap in practice.
+_MILLISECONDS_FROM = 1e11
+# The year 2286. Anything later is another unit, or a compact date and time.
+_LATEST = 1e10
+
+
+def parse_time(value: str | float) -> float:
+    """Read ISO 8601 (UTC unless it has an offset), epoch seconds or epoch milliseconds."""
+    try:
+        if isinstance(value, str) and (not _NUMBER.fullmatch(value) or _COMPACT_DATE.fullmatch(value)):
+            moment = datetime.fromisoformat(value)
+            seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        else:
+            seconds = float(value)
+            if seconds >= _MILLISECONDS_FROM:
+                seconds /= 1000
+    except (ValueError, OverflowError):
+        raise InputError("a time is ISO 8601 (2026-03-01T12:00:00Z), epoch seconds or milliseconds") from None
+    if not 0 <= seconds < _LATEST:
+        raise InputError("a time must lie between 1970 and 2286")
+    return round(seconds, 3)
