@@ -1,0 +1,55 @@
+"""Naming each intent by its most distinctive tags."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from imcat.index.arrays import Floats, ModelArrays
+
+_LABEL_TAGS = 3
+_LABEL_CANDIDATES = 20
+# Two tags on mostly the same items ("ya", "young-adult") say one thing.
+_SAME_MEANING = 0.6
+
+
+@dataclass(frozen=True)
+class Intent:
+    intent: int
+    label: str
+    tags: list[str]
+    """The whole cluster, most distinctive first."""
+
+
+def distinctiveness(arrays: ModelArrays) -> Floats:
+    """(T,). In proportion to the correlation between having the tag and being at home in its intent.
+
+    A rare tag scores low because it marks few of the intent's items; one that is on nearly
+    everything, or on a random half, because it marks the other intents' items as much.
+    """
+    items, tags = arrays.item_tags.nonzero()
+    homes = arrays.home_intents
+    tagged = np.unique(items)
+    shares = np.bincount(homes[tagged], minlength=arrays.intents) / max(len(tagged), 1)
+    counts = np.bincount(tags)
+    at_home = np.bincount(tags, homes[items] == arrays.tag_intents[tags])
+    excess = at_home - counts * shares[arrays.tag_intents]
+    return np.asarray(excess / np.sqrt(counts * (len(tagged) - counts + 1)))
+
+
+def describe_intents(arrays: ModelArrays, tags: Sequence[str]) -> list[Intent]:
+    order = np.argsort(-distinctiveness(arrays), kind="stable")
+    by_tag = arrays.item_tags.tocsc()
+    intents = []
+    for intent in range(arrays.intents):
+        members = order[arrays.tag_intents[order] == intent]
+        leading: dict[str, set[int]] = {}
+        for tag in members[:_LABEL_CANDIDATES]:
+            items = set(by_tag.indices[by_tag.indptr[tag] : by_tag.indptr[tag + 1]].tolist())
+            if all(len(items & other) <= _SAME_MEANING * len(items | other) for other in leading.values()):
+                leading[tags[tag]] = items
+            if len(leading) == _LABEL_TAGS:
+                break
+        label = ", ".join(leading) or f"intent {intent} (no tags)"
+        intents.append(Intent(intent, label, [tags[tag] for tag in members]))
+    return intents

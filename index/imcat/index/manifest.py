@@ -1,0 +1,58 @@
+"""A model folder's manifest: what the model is, and the checksums of its files."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Self
+
+from pydantic import AwareDatetime, BaseModel
+
+from imcat.core.errors import ModelError
+
+FORMAT = 1
+FILE = "manifest.json"
+
+
+def checksum(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+class Training(BaseModel, frozen=True):
+    """How a model came about."""
+
+    watermark: int
+    """The revision of the store that it learnt from."""
+    settings: dict[str, int | float]
+    overrides: dict[str, int | float]
+    """Those of `settings` that the user chose, and that scheduled retraining keeps."""
+    device: str
+    rounds: int
+    seconds: float
+    metrics: dict[str, float]
+    """On held-out likes, before the final fit."""
+
+
+class Manifest(BaseModel, frozen=True):
+    format: int = FORMAT
+    created: AwareDatetime
+    training: Training
+    checksums: dict[str, str]
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        try:
+            document = json.loads((folder / FILE).read_bytes())
+            if document["format"] > FORMAT:
+                raise ModelError(
+                    f"the model {folder.name} has format {document['format']}, from a newer imcat; "
+                    f"this one reads format {FORMAT}"
+                )
+            return cls.model_validate(document)
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise ModelError(f"the model {folder.name} has no readable {FILE}: {error}") from None
+
+    def verify(self, folder: Path) -> None:
+        for name, expected in self.checksums.items():
+            if not (folder / name).is_file() or checksum(folder / name) != expected:
+                raise ModelError(f"the model {folder.name} is damaged: {name} is missing or has changed")
