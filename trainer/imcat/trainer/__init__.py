@@ -1,0 +1,1 @@
+"""Learning a model: the objective, the loop, evaluation and the retraining job."""

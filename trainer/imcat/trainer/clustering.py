@@ -1,0 +1,76 @@
+"""Tag clusters of bounded size: where end-to-end clustering starts, and its hard allocation."""
+
+import math
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.sparse import csr_array
+
+from imcat.index.arrays import Floats, Ints
+from imcat.trainer.dataset import row_lengths, scaled_rows
+
+# Left alone, clustering often puts most tags in one cluster, which then explains nothing.
+_MAX_OVER_EVEN_SHARE = 2
+_FEATURES = 32
+_POWER_ITERATIONS = 4
+_RESTARTS = 8
+_ITERATIONS = 12
+
+
+def _unit(vectors: Floats) -> Floats:
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12))
+
+
+def allocate(affinity: Floats) -> Ints:
+    """(T, K) -> (T,). Each tag's best cluster that has room; with K tags or more, none is empty."""
+    tags, clusters = affinity.shape
+    room = np.full(clusters, math.ceil(_MAX_OVER_EVEN_SHARE * tags / clusters) if tags > clusters else 1)
+    membership = np.full(tags, -1)
+    founders, founded = linear_sum_assignment(affinity, maximize=True)
+    membership[founders] = founded
+    room[founded] -= 1
+    while len(waiting := np.flatnonzero(membership < 0)):
+        wanted = np.where(room > 0, affinity[waiting], -np.inf).argmax(axis=1)
+        for cluster in np.unique(wanted):
+            suitors = waiting[wanted == cluster]
+            admitted = suitors[np.argsort(-affinity[suitors, cluster], kind="stable")[: room[cluster]]]
+            membership[admitted] = cluster
+            room[cluster] -= len(admitted)
+    return membership
+
+
+def tag_features(likes: csr_array, item_tags: csr_array, rng: np.random.Generator) -> Floats:
+    """(T, 32 or fewer). Unit vectors from the SVD of which items carry each tag and which users like them.
+
+    The users x tags matrix would be nearly dense, so it is applied as its two sparse factors.
+    """
+    users = scaled_rows(likes, row_lengths(likes).clip(min=1) ** -0.5)
+    # A random sketch gives the length of each tag's column over users without forming it.
+    sketch = item_tags.T @ (users.T @ rng.standard_normal((users.shape[0], 2 * _FEATURES), np.float32))
+    scale = (item_tags.power(2).sum(axis=0) + np.square(sketch).mean(axis=1))[:, None] ** -0.5
+
+    def cooccurrence(basis: Floats) -> Floats:
+        items = item_tags @ (scale * basis)
+        return np.asarray(scale * (item_tags.T @ (items + users.T @ (users @ items))))
+
+    basis = rng.standard_normal((item_tags.shape[1], 2 * _FEATURES), np.float32)
+    for _ in range(_POWER_ITERATIONS):
+        basis = np.linalg.qr(cooccurrence(basis))[0]
+    values, rotation = np.linalg.eigh(basis.T @ cooccurrence(basis))
+    return _unit((basis @ rotation * np.sqrt(values.clip(min=0)))[:, -_FEATURES:])
+
+
+def spherical_k_means(features: Floats, clusters: int, rng: np.random.Generator) -> Ints:
+    """(T, f) unit vectors -> (T,). The tightest of several runs, each from k-means++ seeds."""
+
+    def run() -> tuple[float, Ints]:
+        centres = features[rng.integers(len(features), size=1)]
+        for _ in range(clusters - 1):
+            gaps = np.square(1 - (features @ centres.T).max(axis=1), dtype=np.float64) + 1e-12
+            centres = np.vstack([centres, features[rng.choice(len(features), p=gaps / gaps.sum())]])
+        for _ in range(_ITERATIONS):
+            membership = allocate(features @ centres.T)
+            centres = _unit(np.eye(clusters, dtype=features.dtype)[membership].T @ features)
+        return float((features * centres[membership]).sum()), membership
+
+    return max((run() for _ in range(_RESTARTS)), key=lambda result: result[0])[1]

@@ -1,0 +1,99 @@
+"""Each equation as one pure function. Numbers are those of the IMCAT paper (Wu et al., ICDE 2023).
+
+Shapes: T tags, K intents, d dimensions and c = d / K; a batch of B queries or M items.
+Where the paper sums over tags or items these take the mean, so that weights hold for any size of data.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def _weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
+    return (values * weights).sum() / weights.sum().clamp(min=1e-9)
+
+
+def sampled_softmax(
+    positive: Tensor, row: Tensor, weights: Tensor, negatives: Tensor, share: float
+) -> Tensor:
+    """In place of Eq. 1 and 2: the loss of picking each positive out of all candidates.
+
+    positive (P,): logits of true pairs, whose queries are `row` (P,), weighted by `weights` (P,).
+    negatives (B, N): each query's logits on a uniform `share` of the candidates.
+    """
+    rivals = negatives.logsumexp(1).index_select(0, row) - math.log(share)
+    return _weighted_mean(functional.softplus(rivals - positive), weights)
+
+
+def soft_assignment(tags: Tensor, centres: Tensor, eta: float = 1.0) -> Tensor:
+    """Eq. 4. tags (T, d), centres (K, d) -> Q (T, K), by a Student's t kernel."""
+    distances = tags.square().sum(1, keepdim=True) - 2 * tags @ centres.T + centres.square().sum(1)
+    return (-(eta + 1) / 2 * torch.log1p(distances / eta)).softmax(1)
+
+
+def target_distribution(assignment: Tensor) -> Tensor:
+    """Eq. 5. Q (T, K) -> Q-hat (T, K), sharpened and evened across clusters."""
+    sharpened = assignment.square() / assignment.sum(0)
+    return sharpened / sharpened.sum(1, keepdim=True)
+
+
+def clustering_loss(assignment: Tensor) -> Tensor:
+    """Eq. 6. Q (T, K) -> KL(Q-hat || Q), with Q-hat held constant."""
+    target = target_distribution(assignment.detach())
+    return (target * (target.log() - assignment.log())).sum(1).mean()
+
+
+def mean_by_group(vectors: Tensor, group: Tensor, weights: Tensor, groups: int) -> tuple[Tensor, Tensor]:
+    """Eq. 7. vectors (P, d), their group (P,) and 0/1 weights (P,) -> means (groups, d), counts (groups,)."""
+    counts = weights.new_zeros(groups).index_add_(0, group, weights)
+    shares = weights / counts.index_select(0, group).clamp(min=1)
+    return vectors.new_zeros(groups, vectors.shape[1]).index_add_(0, group, vectors * shares[:, None]), counts
+
+
+def relatedness(tag_counts: Tensor) -> Tensor:
+    """Eq. 9. Each item's count of tags in each cluster (M, K) -> M (M, K)."""
+    return tag_counts.softmax(1)
+
+
+def set_contrast(
+    anchors: Tensor, positives: Tensor, present: Tensor, log_partition: Tensor, weights: Tensor
+) -> Tensor:
+    """Eq. 17 for every intent, which is Eq. 12 or 13 where an item's only positive is itself.
+
+    anchors (K, M, c), already divided by the temperature; positives (K, M, S, c), of which `present`
+    (K, M, S) count; log_partition (K, M), the log of each denominator; weights (K, M), from Eq. 9.
+    """
+    terms = log_partition[..., None] - (anchors[:, :, None] * positives).sum(3)
+    return ((terms * present).sum(2) / present.sum(2).clamp(min=1) * weights).mean(1)
+
+
+def alignment_loss(
+    users: Tensor, items: Tensor, has_users: Tensor, has_items: Tensor, weights: Tensor, temperature: float
+) -> Tensor:
+    """Eq. 16, which is Eq. 11 where S = 1. The batch's items are each other's negatives.
+
+    users and items (K, M, S, c): u-bar and z-bar of each item (at S = 0) and of items similar to it.
+    has_users and has_items (K, M, S): which of those exist. weights (K, M), from Eq. 9.
+    """
+    users, items = functional.normalize(users, dim=3), functional.normalize(items, dim=3)
+    user_anchors, item_anchors = users[:, :, 0] / temperature, items[:, :, 0] / temperature
+    logits = user_anchors @ items[:, :, 0].mT
+    user_to_item = set_contrast(user_anchors, items, has_items, logits.logsumexp(2), weights)
+    item_to_user = set_contrast(item_anchors, users, has_users, logits.logsumexp(1), weights)
+    return (user_to_item + item_to_user).mean() / 2
+
+
+def independence_loss(intents: Tensor) -> Tensor:
+    """The distance correlation of the (K, d) intent vectors, summed over pairs, as in KGIN."""
+    distances = (intents[:, :, None] - intents[:, None, :]).abs()
+    centred = (
+        distances
+        - distances.mean(1, keepdim=True)
+        - distances.mean(2, keepdim=True)
+        + distances.mean((1, 2), keepdim=True)
+    ).flatten(1)
+    covariance = (centred @ centred.T / centred.shape[1]).clamp(min=1e-12).sqrt()
+    variance = covariance.diagonal()
+    return (covariance / (variance[:, None] * variance).sqrt()).triu(1).sum()
