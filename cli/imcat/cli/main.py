@@ -1,0 +1,34 @@
+"""The command tree, and the one place where errors become messages."""
+
+import signal
+import sys
+
+import typer
+
+from imcat.cli import data, serving, training
+from imcat.core.errors import ImcatError
+
+app = typer.Typer(
+    help="Recommendations from interactions and item tags, with the reasons for them.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(serving.demo)
+app.command()(serving.up)
+app.add_typer(data.importing, name="import")
+app.command()(data.ratings)
+app.command()(training.train)
+app.command()(training.evaluate)
+app.command()(serving.serve)
+app.command()(serving.scheduler)
+
+
+def main() -> None:
+    # Unwind as for Ctrl-C, so that transactions roll back and child processes end.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    try:
+        app(prog_name="imcat")
+    except (ImcatError, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,46 @@
+"""The application. `uvicorn --factory imcat.service.app:create_app` builds it from the settings."""
+
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+
+from imcat.core.settings import load_settings
+from imcat.service import problems
+from imcat.service.access import Guard
+from imcat.service.routes import router
+from imcat.service.schemas import Problem
+from imcat.service.worker import running_worker
+
+
+class _Application(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """FastAPI's document, with what it cannot see: the errors' shape and the keys."""
+        document = super().openapi()
+        components = document["components"]
+        schema = Problem.model_json_schema(ref_template="#/components/schemas/{model}")
+        components["schemas"] |= schema.pop("$defs") | {"Problem": schema}
+        components["securitySchemes"] = {
+            "bearer": {"type": "http", "scheme": "bearer"},
+            "header": {"type": "apiKey", "in": "header", "name": "X-API-Key"},
+        }
+        document["security"] = [{}, {"bearer": []}, {"header": []}]
+        return document
+
+
+def create_app() -> FastAPI:
+    settings = load_settings()
+    problem = {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    app = _Application(
+        title="imcat",
+        summary="Recommendations that can say why.",
+        version=version("imcat"),
+        lifespan=lambda _: running_worker(settings),
+        responses={"default": {"description": "An error, and its cause.", "content": problem}},
+        generate_unique_id_function=lambda route: route.name,
+        redoc_url=None,
+    )
+    app.include_router(router)
+    app.add_middleware(Guard, settings=settings)
+    problems.answer_errors_as_problems(app)
+    return app
