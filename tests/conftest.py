@@ -1,0 +1,84 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+from imcat.cli.shop import write_shop
+from imcat.core.settings import load_settings
+from imcat.core.store import Database, Reader
+from imcat.index.versions import Versions
+from tests.processes import RedisServer, imcat
+
+hypothesis_settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
+hypothesis_settings.load_profile("quick")
+
+for variable in [name for name in os.environ if name.startswith("IMCAT_")]:
+    del os.environ[variable]
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--data", default="../shared/data", help="The folder of public data sets, if there is one."
+    )
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def public_data(request):
+    folder = request.config.rootpath / request.config.getoption("--data")
+    if not folder.is_dir():
+        pytest.skip("no folder of public data sets; see docs/benchmarks.md")
+    return folder.resolve()
+
+
+@pytest.fixture
+def settings(tmp_path):
+    return load_settings(home=tmp_path / "imcat-data")
+
+
+@pytest.fixture
+def database(settings):
+    with Database(settings) as opened:
+        yield opened
+
+
+@pytest.fixture
+def reader(database):
+    with Reader(database) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def shop_home(tmp_path_factory):
+    """The demo's shop, imported and trained with default settings. Tests that write take `home`."""
+    folder = tmp_path_factory.mktemp("shop")
+    interactions, items = write_shop(folder)
+    for arguments in (["import", "interactions", interactions], ["import", "items", items], ["train"]):
+        imcat(*arguments, cwd=folder)
+    return folder / "imcat-data"
+
+
+@pytest.fixture
+def home(shop_home, settings):
+    return shutil.copytree(shop_home, settings.home)
+
+
+@pytest.fixture(scope="session")
+def model(shop_home):
+    versions = Versions(shop_home / "models")
+    return versions.load(versions.current())
+
+
+@pytest.fixture
+def redis_server(tmp_path):
+    if not shutil.which("redis-server"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("redis-server is not installed")
+    server = RedisServer(tmp_path)
+    server.start()
+    yield server
+    server.stop()

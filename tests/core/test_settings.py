@@ -1,0 +1,50 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from imcat.core.errors import InputError
+from imcat.core.settings import load_settings
+
+
+def test_defaults_are_local():
+    settings = load_settings()
+    assert (settings.host, settings.port, settings.home) == ("127.0.0.1", 8000, Path("imcat-data"))
+    assert settings.retrain_every == 6 * 3600
+
+
+def test_flags_beat_variables_which_beat_the_file(monkeypatch):
+    Path("imcat.toml").write_text("port = 1\nworkers = 2\nretrain_every = '15m'\n")
+    monkeypatch.setenv("IMCAT_PORT", "3")
+    monkeypatch.setenv("IMCAT_WORKERS", "4")
+    settings = load_settings(port=5, workers=None)
+    assert (settings.port, settings.workers, settings.retrain_every) == (5, 4, 900)
+
+
+def test_a_misspelt_variable_is_named(monkeypatch):
+    monkeypatch.setenv("IMCAT_APIKEY", "secret")
+    with pytest.raises(InputError, match=r"IMCAT_APIKEY.*did you mean IMCAT_API_KEY"):
+        load_settings()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("worker = 2", "'worker'; did you mean workers"),
+        ("port = ", "imcat.toml"),
+        ("port = 0", "port"),
+        ("retrain_every = 6", "a number and a unit"),
+        ("redis_url = 'user:hunter2@host'", "must start with redis://"),
+    ],
+)
+def test_a_bad_file_names_the_cause_and_no_secret(text, message):
+    Path("imcat.toml").write_text(text)
+    with pytest.raises(InputError, match=message) as caught:
+        load_settings()
+    assert "hunter2" not in str(caught.value)
+
+
+def test_variables_carry_the_settings_to_another_process(monkeypatch):
+    settings = load_settings(home="a b", api_key="k", redis_url="redis://cache", retrain_every="0.5s", port=9)
+    monkeypatch.setattr(os, "environ", settings.variables())
+    assert load_settings() == settings

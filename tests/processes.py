@@ -1,0 +1,120 @@
+"""The real programs that tests talk to."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import redis
+
+IMCAT = Path(sys.executable).with_name("imcat")
+
+
+def imcat(*arguments, cwd=None, env=None, succeeds=True):
+    command = [IMCAT, *map(str, arguments)]
+    done = subprocess.run(command, cwd=cwd, env=os.environ | (env or {}), capture_output=True, text=True)
+    assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def eventually(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return result
+
+
+class Server(httpx.Client):
+    """A client that also holds the process that it talks to."""
+
+    def __init__(self, process, port, log):
+        # A new connection for each request spreads them over the workers.
+        limits = httpx.Limits(max_keepalive_connections=0)
+        super().__init__(base_url=f"http://127.0.0.1:{port}", timeout=60, limits=limits, trust_env=False)
+        self.process = process
+        self._log = log
+
+    def log(self):
+        return self._log.read_text()
+
+    def is_live(self):
+        assert self.process.poll() is None, self.log()
+        with suppress(httpx.TransportError):
+            return self.get("/health/live").is_success
+
+    def json(self, path, **params):
+        answer = self.get(path, params=params or None)
+        assert answer.status_code == 200, answer.text
+        return answer.json()
+
+    def items(self, user, **params):
+        return [entry["item"] for entry in self.json("/recommend", user=user, **params)["items"]]
+
+    def record(self, body):
+        answer = self.post("/interactions", json=body)
+        assert answer.status_code == 200, answer.text
+        return answer.json()
+
+    def kill(self):
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+
+@contextmanager
+def serving(*arguments, env=None):
+    """Run an `imcat` command that serves, until the block ends."""
+    port = free_port()
+    with tempfile.NamedTemporaryFile() as log:
+        process = subprocess.Popen(
+            [IMCAT, *map(str, arguments), f"--port={port}"],
+            env=os.environ | (env or {}),
+            stdout=log,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+        with Server(process, port, Path(log.name)) as server:
+            try:
+                eventually(server.is_live, 300)
+                yield server
+                process.terminate()
+                process.wait(60)
+                assert "Traceback" not in server.log(), server.log()
+            finally:
+                server.kill()
+
+
+class RedisServer:
+    def __init__(self, folder):
+        self._folder, self._port = folder, free_port()
+        self.url = f"redis://127.0.0.1:{self._port}"
+
+    def start(self):
+        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(self._port), "--save", ""]
+        self.process = subprocess.Popen(command, cwd=self._folder, stdout=subprocess.DEVNULL)
+        eventually(self._answers)
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+    def command(self, *words):
+        with redis.Redis.from_url(self.url) as client:
+            return client.execute_command(*words)
+
+    def _answers(self):
+        with suppress(redis.ConnectionError):
+            return self.command("PING")

@@ -1,0 +1,45 @@
+import math
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.sparse import csr_array
+
+from imcat.trainer.clustering import allocate
+from imcat.trainer.similar_sets import jaccard, sample_similar
+
+
+@given(st.integers(1, 200), st.integers(1, 16), st.integers(0, 99), st.sampled_from([0, 100]))
+def test_no_cluster_is_empty_or_overfull_even_if_all_tags_want_one(tags, clusters, seed, pull):
+    affinity = np.random.default_rng(seed).random((tags, clusters))
+    affinity[:, 0] += pull
+    sizes = np.bincount(allocate(affinity), minlength=clusters)
+    assert sizes.sum() == tags
+    assert np.count_nonzero(sizes) == min(tags, clusters)
+    assert sizes.max() <= math.ceil(2 * tags / clusters)
+
+
+def test_tags_get_their_best_cluster_where_there_is_room():
+    best = np.array([0, 1, 2, 2, 1, 0, 0])
+    assert allocate(np.eye(3)[best]).tolist() == best.tolist()
+
+
+def test_equation_15_decides_which_items_are_similar():
+    rng = np.random.default_rng(0)
+    dense = rng.random((60, 8)) < 0.4
+    membership = np.arange(8) % 2
+    item_tags = csr_array(dense.astype(np.float32))
+    similar = sample_similar(item_tags, membership, 3, 0.6, rng)
+    assert (similar[2] == np.arange(60)[:, None]).all()
+
+    for k in range(2):
+        sets = [set(np.flatnonzero(row & (membership == k))) for row in dense]
+        index = np.array([[len(a & b) / (len(a | b) or 1) for b in sets] for a in sets])
+        left, right = np.indices(index.shape).reshape(2, -1)
+        np.testing.assert_allclose(
+            jaccard(item_tags[:, membership == k], left, right), index.ravel(), rtol=1e-6
+        )
+        np.fill_diagonal(index, 0)
+        found = [[other for other in similar[k, j] if other != j] for j in range(60)]
+        assert all((index[j, others] > 0.6).all() for j, others in enumerate(found))
+        assert sum(map(bool, found)) >= 0.9 * (index > 0.6).any(axis=1).sum()

@@ -1,0 +1,207 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from imcat.core.errors import InputError, TrainingError
+from imcat.core.interactions import History
+from imcat.trainer.config import TrainConfig, read_config
+from imcat.trainer.dataset import Dataset, row_lengths
+from imcat.trainer.fit import fit
+from imcat.trainer.fitting import FitRequest
+from imcat.trainer.learner import Learner
+
+CPU = torch.device("cpu")
+QUICK = TrainConfig(intents=4, dimensions=32, max_rounds=3, batch_size=64)
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
+
+
+def groups(users=120, items=240, tags=12, likes=10):
+    """Four groups of users, each liking only its quarter of the items. Tags follow the quarters."""
+    rng = np.random.default_rng(0)
+    liked = [
+        [str(4 * n + user % 4) for n in rng.choice(items // 4, likes, replace=False)] for user in range(users)
+    ]
+    names = {str(item): [f"t{item % tags}", f"t{(item + 4) % tags}"] if tags else [] for item in range(items)}
+    return Dataset.build([History(ids, ids) for ids in liked], names)
+
+
+def fitted(data, config=QUICK, device="cpu", report=lambda _: None):
+    return fit(FitRequest(*data.hold_out(0), data, config, device), report)
+
+
+def share_in_group(data, arrays):
+    """How many of each liked item's nearest others are from its own quarter."""
+    liked = arrays.likes > 1
+    vectors = arrays.vectors[liked].reshape(liked.sum(), -1)
+    group = np.array([int(id_) % 4 for id_ in data.items.ids])[liked]
+    return (group[np.argsort(-vectors @ vectors.T)[:, 1:6]] == group[:, None]).mean()
+
+
+@pytest.mark.parametrize("tags", [0, 1, 2, 12])
+def test_disjoint_tastes_are_learnt_with_any_number_of_tags(tags):
+    data = groups(tags=tags)
+    arrays = fitted(data).arrays
+    assert share_in_group(data, arrays) > 0.9
+    assert len(set(arrays.tag_intents)) == min(tags, 4)
+
+
+@pytest.mark.parametrize(
+    ("liked", "tags"),
+    [
+        ([["a"]], {}),
+        ([["a"]], {"a": ["x"]}),
+        ([["a", "b"]], {}),
+        ([["a"], ["b"], []], {"a": ["x"], "b": ["x"], "c": []}),
+        ([["a", "b"], ["b", "c"]], {"a": ["x", "y"], "d": ["y"]}),
+    ],
+)
+def test_tiny_data(liked, tags):
+    data = Dataset.build([History(ids, ids) for ids in liked], tags)
+    result = fitted(data, TrainConfig(max_rounds=1))
+    learnable = [
+        bool(tags.get(id_)) or any(id_ in ids and len(ids) > 1 for ids in liked) for id_ in data.items.ids
+    ]
+    np.testing.assert_allclose(np.linalg.norm(result.arrays.vectors, axis=(1, 2)), learnable, atol=1e-4)
+    assert result.validation is None
+
+
+def test_the_seed_decides_the_model():
+    first, again, other = (
+        fitted(groups(), replace(QUICK, seed=seed, max_rounds=1)).arrays for seed in (1, 1, 2)
+    )
+    assert (first.vectors == again.vectors).all()
+    assert (first.vectors != other.vectors).any()
+
+
+def test_it_stops_early_and_then_learns_from_everything():
+    data, progress = groups(), []
+    result = fitted(data, replace(QUICK, max_rounds=50, patience=2), report=progress.append)
+    assert [now.done for now in progress] == list(range(1, 2 * result.rounds + 3))
+    assert progress[-1].expected == len(progress) < 50
+    assert result.arrays.likes.sum() == data.likes.nnz
+
+
+def test_holding_out_splits_the_likes_and_empties_no_history():
+    data = groups(users=400, likes=2)
+    rest, held_out = data.hold_out(0)
+    assert held_out.nnz > 0
+    assert row_lengths(rest.likes).min() == 1
+    assert rest.likes.nnz + held_out.nnz == data.likes.nnz
+    assert (rest.likes + held_out != data.likes).nnz == 0
+
+
+def test_an_item_that_nobody_likes_is_the_sum_of_its_tags_in_their_slices():
+    arrays = fitted(groups(users=8), replace(QUICK, max_rounds=1)).arrays
+    cold = arrays.likes == 0
+    bound = np.eye(4)[arrays.tag_intents][:, :, None] * arrays.tag_vectors[:, None]
+    expected = (arrays.item_tags @ bound.reshape(len(bound), -1))[cold]
+    expected /= np.linalg.norm(expected, axis=1, keepdims=True)
+    assert cold.sum() > 100
+    np.testing.assert_allclose(arrays.vectors[cold].reshape(expected.shape), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "term",
+    ["tag_loss_start", "alignment_weight", "similar_positives", "clustering_weight", "independence_weight"],
+)
+def test_every_term_is_in_the_default_objective(term):
+    def vectors(config):
+        learner = Learner(groups(), replace(config, warmup_steps=10), CPU)
+        learner.warm_up()
+        return learner.average.item_vectors()
+
+    assert not torch.equal(vectors(QUICK), vectors(replace(QUICK, **{term: 0})))
+
+
+def test_a_loss_that_is_not_finite_ends_the_fit():
+    with pytest.raises(TrainingError, match="no longer finite"):
+        fitted(groups(), replace(QUICK, temperature=1e-45))
+
+
+class Operations(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.seen = []
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        result = operation(*args, **kwargs or {})
+        dense = [t for t in tree_leaves(result) if isinstance(t, torch.Tensor) and t.layout == torch.strided]
+        self.seen.append((operation, [tensor.shape for tensor in dense]))
+        return result
+
+
+def test_a_step_is_fit_for_a_cuda_graph():
+    """The same operations on the same shapes, before and after binding, and none reads a value back."""
+    learner = Learner(groups(), QUICK, CPU)
+    learner.step()
+    with Operations() as before:
+        learner.step()
+    learner.warm_up()
+    with Operations() as after:
+        learner.step()
+    assert before.seen == after.seen
+    reads = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
+    assert [operation for operation, _ in after.seen if reads & set(operation.tags)] == []
+    assert torch.ops.aten.lift_fresh.default not in [operation for operation, _ in after.seen]
+
+
+def test_nothing_is_as_large_as_users_or_items_by_items():
+    size = 20_000
+    with Operations() as operations:
+        fitted(
+            groups(users=size, items=size, likes=3),
+            replace(QUICK, max_rounds=1, batch_size=512, warmup_steps=0),
+        )
+    assert max(shape.numel() for _, shapes in operations.seen for shape in shapes) < size * size / 100
+
+
+@needs_gpu
+def test_a_gpu_is_chosen_and_learns_as_the_cpu_does():
+    data = groups()
+    result = fitted(data, device="auto")
+    assert result.device == "cuda"
+    assert share_in_group(data, result.arrays) > 0.9
+    assert result.validation.recall == pytest.approx(fitted(data).validation.recall, abs=0.12)
+
+
+@needs_gpu
+def test_a_gpu_replays_its_steps():
+    learner = Learner(groups(), QUICK, torch.device("cuda"))
+    learner.warm_up()
+    before = learner.average.item_vectors()
+    with Operations() as operations:
+        learner.run_round()
+    assert len(operations.seen) < 200
+    assert not torch.equal(before, learner.average.item_vectors())
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
+def test_asking_for_a_missing_gpu_is_an_error():
+    with pytest.raises(TrainingError, match="no CUDA GPU"):
+        fitted(groups(), device="cuda")
+
+
+def test_settings_come_from_the_file_then_assignments_then_the_seed(tmp_path):
+    (tmp_path / "c.toml").write_text("intents = 4\nseed = 1\ntemperature = 1\n")
+    config = read_config(tmp_path / "c.toml", ["intents=2", "seed=2"], 3)
+    assert config.overrides() == {"intents": 2, "seed": 3, "temperature": 1.0}
+
+
+@pytest.mark.parametrize(
+    ("assignment", "message"),
+    [
+        ("intent=4", "did you mean intents"),
+        ("intents", "KEY=VALUE"),
+        ("intents=2.5", "whole number"),
+        ("intents=5", "multiple of intents"),
+        ("temperature=0", "above zero"),
+        ("learning_rate=nan", "learning_rate"),
+    ],
+)
+def test_a_bad_setting_is_named(assignment, message):
+    with pytest.raises(InputError, match=message):
+        read_config(None, [assignment], None)

@@ -1,0 +1,153 @@
+"""Each loss against its equation written as plain loops."""
+
+import math
+from itertools import combinations, product
+
+import numpy as np
+import pytest
+import torch
+from scipy.sparse import csr_array
+
+from imcat.trainer import losses
+from imcat.trainer.alignment import Alignment
+from imcat.trainer.config import TrainConfig
+from imcat.trainer.sampling import Slots
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def close(actual, expected):
+    np.testing.assert_allclose(actual.detach(), expected, rtol=2e-4, atol=1e-5)
+
+
+def cosine(a, b):
+    return float(a @ b / a.norm() / b.norm())
+
+
+def test_sampled_softmax():
+    positive, negatives = torch.randn(5), torch.randn(3, 7)
+    row, weights = torch.tensor([0, 0, 1, 2, 2]), torch.tensor([1.0, 1, 0, 1, 1])
+    terms = []
+    for p in (0, 1, 3, 4):
+        rivals = sum(math.exp(logit) for logit in negatives[row[p]]) / 0.25
+        terms.append(-math.log(math.exp(positive[p]) / (math.exp(positive[p]) + rivals)))
+    close(losses.sampled_softmax(positive, row, weights, negatives, 0.25), np.mean(terms))
+
+
+@pytest.mark.parametrize("eta", [1.0, 3.0])
+def test_equations_4_to_6(eta):
+    tags, centres = torch.randn(6, 4), torch.randn(3, 4)
+    kernel = [[(1 + float((t - m).square().sum()) / eta) ** (-(eta + 1) / 2) for m in centres] for t in tags]
+    q = [[value / sum(row) for value in row] for row in kernel]
+    sharp = [[row[k] ** 2 / sum(other[k] for other in q) for k in range(3)] for row in q]
+    target = [[value / sum(row) for value in row] for row in sharp]
+    divergence = sum(target[t][k] * math.log(target[t][k] / q[t][k]) for t, k in product(range(6), range(3)))
+
+    assignment = losses.soft_assignment(tags, centres, eta)
+    close(assignment, q)
+    close(losses.target_distribution(assignment), target)
+    close(losses.clustering_loss(assignment), divergence / 6)
+
+
+def reference_alignment(user, item, sets, weight, has_users, temperature):
+    """Eq. 16 and 17. user(j, k) and item(j, k) are vectors; sets[k][m] starts with the batch's m-th item."""
+    total = 0
+    for k, batch in enumerate(sets):
+        for m, positives in enumerate(batch):
+            with_users = [j for j in positives if has_users(j)]
+            for source, other, members in ((user, item, positives), (item, user, with_users)):
+                anchor = source(positives[0], k)
+                denominator = sum(
+                    math.exp(cosine(anchor, other(rival[0], k)) / temperature) for rival in batch
+                )
+                logs = [
+                    math.log(math.exp(cosine(anchor, other(j, k)) / temperature) / denominator)
+                    for j in members
+                ]
+                total -= np.mean(logs) * weight(m, k) / len(batch)
+    return total / (2 * len(sets))
+
+
+def test_equations_11_to_13():
+    users, items, weights = torch.randn(2, 5, 1, 3), torch.randn(2, 5, 1, 3), torch.rand(2, 5)
+    present = torch.ones(2, 5, 1)
+    expected = reference_alignment(
+        lambda j, k: users[k, j, 0],
+        lambda j, k: items[k, j, 0],
+        [[[j] for j in range(5)]] * 2,
+        lambda m, k: float(weights[k, m]),
+        lambda j: True,
+        0.2,
+    )
+    close(losses.alignment_loss(users, items, present, present, weights, 0.2), expected)
+
+
+@torch.no_grad()
+def test_equations_7_to_17_together():
+    tags_of = [{0, 1, 3}, {0, 1, 4}, {2, 3}, {2, 4}, {3}, {0, 1}]
+    membership = np.array([0, 0, 0, 1, 1])
+    likes = [(0, 0), (1, 0), (1, 2), (2, 1), (0, 4), (2, 2)]
+    config = TrainConfig(intents=2, dimensions=8, similar_positives=2)
+    item_tags = csr_array(np.array([[t in tags for t in range(5)] for tags in tags_of], dtype=np.float32))
+    alignment = Alignment(item_tags, config, CPU, np.random.default_rng(0))
+    alignment.refresh(membership)
+    alignment.b0.normal_()
+    alignment.b1.normal_()
+    users, items, tags = torch.randn(3, 8), torch.randn(6, 8), torch.randn(5, 8)
+    slots = Slots(*torch.tensor(likes).T, torch.ones(len(likes)))
+
+    def part(k):
+        return slice(4 * k, 4 * k + 4)
+
+    def in_cluster(j, k):
+        return [t for t in tags_of[j] if membership[t] == k]
+
+    def head(vector, k):  # Eq. 14
+        return torch.nn.functional.leaky_relu(vector @ alignment.w1[k] + alignment.b1[k, 0]) @ alignment.w2[k]
+
+    def user(j, k):  # Eq. 7
+        return head(torch.stack([users[u, part(k)] for u, i in likes if i == j]).mean(0), k)
+
+    def item(j, k):  # Eq. 8 and 10
+        mean = tags[in_cluster(j, k)].mean(0) if in_cluster(j, k) else torch.zeros(8)
+        projected = mean @ alignment.w0[:, part(k)] + alignment.b0[k, 0]
+        return head(projected / projected.norm() + items[j, part(k)] / items[j, part(k)].norm(), k)
+
+    def weight(m, k):  # Eq. 9
+        powers = [math.exp(len(in_cluster(likes[m][1], other))) for other in range(2)]
+        return powers[k] / sum(powers)
+
+    torch.manual_seed(1)
+    drawn, _ = alignment.positives(slots.column)
+    sets = [[[row[0], *(j for j in row[1:] if j != row[0])] for row in batch] for batch in drawn.tolist()]
+    liked = {i for _, i in likes}
+    others = {j for batch in sets for row in batch for j in row[1:]}
+    assert others & liked
+    assert others - liked
+    torch.manual_seed(1)
+    close(
+        alignment(users, slots, items, tags),
+        reference_alignment(user, item, sets, weight, liked.__contains__, 0.2),
+    )
+
+
+def test_independence_is_distance_correlation():
+    intents = torch.randn(3, 6)
+
+    def centred(vector):
+        d = np.array([[abs(float(a - b)) for b in vector] for a in vector])
+        return [d[i, j] - d[i].mean() - d[:, j].mean() + d.mean() for i, j in product(range(6), repeat=2)]
+
+    def covariance(x, y):
+        return math.sqrt(np.mean([a * b for a, b in zip(centred(x), centred(y), strict=True)]))
+
+    expected = sum(
+        covariance(x, y) / math.sqrt(covariance(x, x) * covariance(y, y)) for x, y in combinations(intents, 2)
+    )
+    close(losses.independence_loss(intents), expected)
+    close(losses.independence_loss(torch.stack([intents[0], 1 - 3 * intents[0]])), 1)
