@@ -8,9 +8,10 @@ import pytest
 import torch
 from scipy.sparse import csr_array
 
-from imcat.trainer import losses
+from imcat.trainer import losses, softmax
 from imcat.trainer.alignment import Alignment
 from imcat.trainer.config import TrainConfig
+from imcat.trainer.embeddings import unit
 from imcat.trainer.sampling import Slots
 
 CPU = torch.device("cpu")
@@ -29,14 +30,29 @@ def cosine(a, b):
     return float(a @ b / a.norm() / b.norm())
 
 
-def test_sampled_softmax():
-    positive, negatives = torch.randn(5), torch.randn(3, 7)
-    row, weights = torch.tensor([0, 0, 1, 2, 2]), torch.tensor([1.0, 1, 0, 1, 1])
-    terms = []
-    for p in (0, 1, 3, 4):
-        rivals = sum(math.exp(logit) for logit in negatives[row[p]]) / 0.25
-        terms.append(-math.log(math.exp(positive[p]) / (math.exp(positive[p]) + rivals)))
-    close(losses.sampled_softmax(positive, row, weights, negatives, 0.25), np.mean(terms))
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.03)])
+@pytest.mark.parametrize("negatives", [12, 4])
+def test_the_softmax_and_its_gradient(monkeypatch, dtype, tolerance, negatives):
+    monkeypatch.setattr(softmax, "product_dtype", lambda _: dtype)
+    queries, candidates = (unit(torch.randn(n, 4)).requires_grad_() for n in (3, 12))
+    priors, pairs = 0.2 * torch.rand(12), [(0, 1), (0, 5), (2, 1), (1, 7)]
+    loss = softmax.Softmax(priors, TrainConfig(temperature=0.5, negatives=negatives))
+    torch.manual_seed(1)
+    rivals = loss._negatives().tolist()
+
+    def power(query, candidate):
+        return ((queries[query] @ candidates[candidate] + priors[candidate]) / 0.5).exp()
+
+    expected = 0
+    for q, c in pairs[:3]:
+        expected -= (
+            power(q, c) / (power(q, c) + sum(power(q, r) for r in rivals) * 12 / negatives)
+        ).log() / 3
+    torch.manual_seed(1)
+    actual = loss(queries, Slots(*torch.tensor(pairs).T, torch.tensor([1.0, 1, 1, 0])), candidates)
+    results = [[value, *torch.autograd.grad(value, [queries, candidates])] for value in (actual, expected)]
+    assert len(set(rivals)) == negatives
+    torch.testing.assert_close(*results, rtol=0, atol=tolerance)
 
 
 @pytest.mark.parametrize("eta", [1.0, 3.0])

@@ -32,7 +32,7 @@ class TrainConfig:
     popularity_weight: float = 0.6
 
     temperature: float = 0.1
-    tag_loss_start: float = 4.0
+    tag_loss_start: float = 6.0
     tag_loss_floor: float = 0.15
     alignment_weight: float = 0.1
     alignment_temperature: float = 0.2
@@ -41,9 +41,9 @@ class TrainConfig:
     clustering_weight: float = 0.2
     independence_weight: float = 1e-4
 
-    learning_rate: float = 0.012
+    learning_rate: float = 0.015
     batch_size: int = 512
-    target_share: float = 0.3
+    target_share: float = 0.4
     negatives: int = 4096
     warmup_steps: int = 30
     max_rounds: int = 60

@@ -1,6 +1,7 @@
 """Where a step runs. The step itself is the same everywhere; on a GPU it replays as one CUDA graph."""
 
 from collections.abc import Callable
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -17,6 +18,7 @@ def choose_device(name: Device) -> torch.device:
     return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
 
 
+@cache
 def product_dtype(device: torch.device) -> torch.dtype:
     """bfloat16 is several times faster where the hardware multiplies it, and elsewhere it crawls."""
     if device.type == "cuda":

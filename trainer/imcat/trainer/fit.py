@@ -28,7 +28,8 @@ def fit(request: FitRequest, report: Reporter = lambda _: None) -> Fitted:
             # Recall alone would not tell rounds apart in a catalogue of about 20 items.
             if best is None or sum(score) > _WORTHWHILE_GAIN * sum(best):
                 best, rounds, arrays = score, learner.rounds, learner.average.export()
-                last = min(rounds + config.patience, config.max_rounds)
+                # Late gains come slowly, and a fixed patience would mistake them for a plateau.
+                last = min(rounds + max(config.patience, rounds // 2), config.max_rounds)
             expected = last + (rounds if request.final else 0)
             report(Progress(f"Training on {device}", learner.rounds, expected, best.recall))
         del learner

@@ -12,8 +12,8 @@ from imcat.trainer.objective import Objective
 
 _MIN_ROUND = 25
 _REFRESH_EVERY = 10
-_TAG_LOSS_HALF_LIFE = 3
-_AVERAGING = 0.05
+_TAG_LOSS_HALF_LIFE = 4
+_AVERAGING = 0.03
 
 
 class Learner:

@@ -4,27 +4,17 @@ Shapes: T tags, K intents, d dimensions and c = d / K; a batch of B queries or M
 Where the paper sums over tags or items these take the mean, so that weights hold for any size of data.
 """
 
-import math
-
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 
-def _weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
-    return (values * weights).sum() / weights.sum().clamp(min=1e-9)
+def softmax_loss(positive: Tensor, rivals: Tensor, weights: Tensor) -> Tensor:
+    """In place of Eq. 1 and 2: the loss of picking each true pair out of its rivals.
 
-
-def sampled_softmax(
-    positive: Tensor, row: Tensor, weights: Tensor, negatives: Tensor, share: float
-) -> Tensor:
-    """In place of Eq. 1 and 2: the loss of picking each positive out of all candidates.
-
-    positive (P,): logits of true pairs, whose queries are `row` (P,), weighted by `weights` (P,).
-    negatives (B, N): each query's logits on a uniform `share` of the candidates.
+    positive (P,): the pairs' logits. rivals (P,): the log of their rivals' summed powers. weights (P,).
     """
-    rivals = negatives.logsumexp(1).index_select(0, row) - math.log(share)
-    return _weighted_mean(functional.softplus(rivals - positive), weights)
+    return (functional.softplus(rivals - positive) * weights).sum() / weights.sum().clamp(min=1e-9)
 
 
 def soft_assignment(tags: Tensor, centres: Tensor, eta: float = 1.0) -> Tensor:

@@ -11,9 +11,10 @@ from imcat.trainer.alignment import Alignment
 from imcat.trainer.clustering import allocate, spherical_k_means, tag_features
 from imcat.trainer.config import TrainConfig
 from imcat.trainer.dataset import Dataset, row_lengths, tf_idf
-from imcat.trainer.device import product_dtype, to_tensor
+from imcat.trainer.device import to_tensor
 from imcat.trainer.embeddings import IntentEmbeddings, unit
-from imcat.trainer.sampling import Draw, RowSampler, Slots
+from imcat.trainer.sampling import RowSampler, Slots
+from imcat.trainer.softmax import Softmax
 
 # Adam's steps have one size, so long vectors turn slowly: the warm-up refines the first clusters
 # and does not wash them out.
@@ -23,29 +24,6 @@ _CENTRE_LENGTH = 5.0
 _CLUSTERING_RADIUS = 3.0
 # Without a prior, a tag's direction has to say how common it is as well as what it means.
 _TAG_FREQUENCY_WEIGHT = 0.4
-
-
-class Softmax:
-    """The loss of matching queries to their positives, against shared negatives, on cosines."""
-
-    def __init__(self, priors: Tensor, config: TrainConfig) -> None:
-        self._temperature = config.temperature
-        self._priors = priors / config.temperature
-        self._negatives = Draw(torch.arange(len(priors), device=priors.device), config.negatives)
-        self._dtype = product_dtype(priors.device)
-
-    def __call__(self, queries: Tensor, positives: Slots, candidates: Tensor) -> Tensor:
-        """queries (B, d) and all candidates (N, d), of length 1."""
-        queries, negatives = queries / self._temperature, self._negatives()
-        pairs = queries.index_select(0, positives.row) * candidates.index_select(0, positives.column)
-        products = queries.to(self._dtype) @ candidates.index_select(0, negatives).to(self._dtype).T
-        return losses.sampled_softmax(
-            pairs.sum(1) + self._priors.index_select(0, positives.column),
-            positives.row,
-            positives.filled,
-            products + self._priors.index_select(0, negatives),
-            self._negatives.share,
-        )
 
 
 class LikeTerm:
