@@ -9,6 +9,8 @@ from imcat.core.interactions import History
 from imcat.index.explanation import explain, profile
 from imcat.index.model import MAX_HISTORY
 from imcat.index.ranking import Query, rank
+from imcat.index.versions import Versions
+from tests.index.test_versions import copy_of
 
 products = st.integers(1, 480).map(str)
 liked = st.lists(products, min_size=1, max_size=30, unique=True)
@@ -55,6 +57,13 @@ def test_an_explanation_adds_up_to_the_listed_score(model, history):
             score, abs=1e-12
         )
         assert why.reasons[0].intent == intent
+
+
+def test_tied_items_too_are_listed_alike_in_any_batch(model, tmp_path):
+    twins = copy_of(model, vectors=model.arrays.vectors[np.arange(480) % 7], priors=np.zeros(480))
+    tied = Versions(tmp_path).publish(twins)
+    batch = [Query(History(["1"], ["1"]), n) for n in range(1, 150)]
+    assert rank(tied, batch) == [rank(tied, [query])[0] for query in batch]
 
 
 def tags_of(model, item):

@@ -12,8 +12,9 @@ from imcat.index.model import Model, Taste
 
 Source = Literal["personal", "popular"]
 
-# FAISS adds in single precision, so near ties can fall either side of its cut.
+# The indexes are in half precision, so near ties can fall either side of its cut.
 _SPARE_CANDIDATES = 4
+_DEPTH_STEP = 8
 
 
 class Query(NamedTuple):
@@ -38,16 +39,16 @@ def rank(model: Model, queries: Sequence[Query]) -> list[Ranking]:
     depths = [query.n + len(items) + _SPARE_CANDIDATES for query, items in zip(queries, seen, strict=True)]
 
     candidates: dict[int, Ints] = {}
-    # Searches of a like depth go together, so that one long history does not slow the rest.
+    # A query's depth must not depend on its batch, since it decides which of many tied items FAISS keeps.
     searches: defaultdict[tuple[int | None, int], list[int]] = defaultdict(list)
     for number, (query, taste, depth) in enumerate(zip(queries, tastes, depths, strict=True)):
         if taste.personal:
-            searches[query.intent, depth.bit_length()].append(number)
+            searches[query.intent, depth + -depth % _DEPTH_STEP].append(number)
         else:
             candidates[number] = _popular(model, query.intent)[:depth]
-    for (intent, _), numbers in searches.items():
+    for (intent, depth), numbers in searches.items():
         users = np.array([tastes[number].vector for number in numbers])
-        found = model.indexes.best(users, max(depths[number] for number in numbers), intent)
+        found = model.indexes.best(users, depth, intent)
         candidates.update(zip(numbers, found, strict=True))
 
     rankings = []

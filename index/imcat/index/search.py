@@ -27,7 +27,8 @@ def _rows(vectors: Floats, intent: int | None, last: Floats | float) -> Floats:
 def write_indexes(folder: Path, arrays: ModelArrays) -> None:
     for intent in (None, *range(arrays.intents)):
         rows = _rows(arrays.vectors, intent, arrays.priors)
-        index = faiss.IndexFlatIP(rows.shape[1])
+        # Half precision halves the memory that a search scans. Candidates are then scored in full.
+        index = faiss.index_factory(rows.shape[1], "SQfp16", faiss.METRIC_INNER_PRODUCT)
         index.add(rows)
         # Python writes the file, so that a full disk is an OSError as it is elsewhere.
         faiss.serialize_index(index).tofile(_file(folder, intent))

@@ -8,7 +8,7 @@ from pydantic import Field, TypeAdapter
 from imcat.core.errors import NotFoundError
 from imcat.core.interactions import Interaction
 from imcat.index import ranking
-from imcat.service import answers, schemas
+from imcat.service import answers, problems, schemas
 from imcat.service.bodies import documented_body, parse_body, read_body
 from imcat.service.worker import worker_of
 
@@ -27,7 +27,12 @@ _ONE_OR_MANY = {
     ]
 }
 
-router = APIRouter()
+_PROBLEM = {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+
+router = APIRouter(
+    responses={"default": {"description": "An error, and its cause.", "content": _PROBLEM}},
+    generate_unique_id_function=lambda route: route.name,
+)
 
 
 @router.get("/recommend/{user:path}", response_model=schemas.Recommendations)

@@ -1,6 +1,7 @@
 """What one worker process holds while it serves."""
 
 import asyncio
+import gc
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -37,6 +38,8 @@ async def running_worker(settings: Settings) -> AsyncIterator[dict[str, Worker]]
         model = LiveModel(Versions(settings.models))
         await model.refresh()
         stack.callback(asyncio.create_task(model.watch()).cancel)
+        # A full collection would otherwise walk every imported module, and pause requests for 100 ms.
+        gc.freeze()
         yield {"worker": Worker(model, Recommender(reader, shared), Recorder(database))}
 
 

@@ -1,0 +1,69 @@
+"""What the benchmarks share: their arguments, and real servers on loopback."""
+
+import argparse
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+IMCAT = Path(sys.executable).with_name("imcat")
+
+
+def arguments(description: str | None, splits: Sequence[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument(
+        "data", type=lambda path: Path(path).resolve(), help="a folder that holds splits/NAME/"
+    )
+    parser.add_argument("--splits", nargs="+", default=splits)
+    return parser
+
+
+def imcat(*words: object) -> str:
+    done = subprocess.run([IMCAT, *map(str, words)], capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return done.stdout
+
+
+def import_split(split: Path, home: Path) -> None:
+    imcat("import", "interactions", split / "train.csv.gz", "--home", home)
+    imcat("import", "items", split / "tags.csv.gz", "--home", home)
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def listening(command: Sequence[object], env: Mapping[str, str] | None = None) -> Iterator[int]:
+    """Run a server that takes `--port`, and give its port once it accepts connections."""
+    port = free_port()
+    words = [*map(str, command), "--port", str(port)]
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(words, env={**os.environ, **(env or {})}, stdout=quiet, stderr=quiet) as server:
+        try:
+            deadline = time.monotonic() + 120
+            while True:
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                if server.poll() is not None or time.monotonic() > deadline:
+                    sys.exit(f"did not start: {' '.join(words)}")
+                time.sleep(0.1)
+            yield port
+        finally:
+            server.terminate()
+
+
+def print_row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def print_header(*names: str) -> None:
+    print_row(*names)
+    print_row(*["---"] * len(names))

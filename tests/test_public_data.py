@@ -1,0 +1,43 @@
+"""The product on real data sets, which are not in the repository. See docs/benchmarks.md."""
+
+import json
+
+from bench.intents import measure_agreement
+from tests.processes import imcat, serving
+
+
+def test_the_main_job_on_movielens(public_data):
+    files = [public_data / "raw/ml-latest-small" / f"{name}.csv" for name in ("ratings", "movies", "tags")]
+    with serving("up", *files) as server:
+        assert "100,836 new interactions" in server.log()
+        assert "48,580 of 100,836 are liked" in server.log()
+        films = server.json("/recommend/1")["items"]
+        assert [film["title"][-1] for film in films] == [")"] * 10
+        reason = server.json("/explain", user="1", item=films[0]["item"])["intents"][0]
+        assert reason["contribution"] > 0
+        assert all(cause["title"] for cause in reason["because"])
+
+
+def test_accuracy_on_lastfm(public_data):
+    results = json.loads(imcat("evaluate", "--json", "--split", public_data / "splits/lastfm").stdout)
+    assert results["recall@20"] >= 0.25
+
+
+def test_explanations_follow_the_tags_on_citeulike(public_data):
+    split = public_data / "splits/citeulike-t"
+    with serving("up", split / "train.csv.gz", split / "tags.csv.gz") as server:
+        rate, chance, shares = measure_agreement(server, split, users=100)
+    assert rate >= 0.8 > 0.3 >= chance
+    assert 0 < min(shares) <= max(shares) <= 0.35
+
+
+def test_shelf_names_do_not_label_goodbooks_intents(public_data):
+    imcat("import", "interactions", public_data / "raw/goodbooks/ratings.csv.gz")
+    imcat("import", "items", public_data / "raw/goodbooks/books.csv.gz")
+    imcat("train", "--set", "max_rounds=2")
+    with serving("serve") as server:
+        labelling = {
+            tag for intent in server.json("/intents")["intents"] for tag in intent["label"].split(", ")
+        }
+    assert not labelling & {"to-read", "owned", "currently-reading", "books-i-own"}
+    assert labelling & {"fantasy", "mystery", "romance"}
