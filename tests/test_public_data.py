@@ -16,6 +16,12 @@ def test_the_main_job_on_movielens(public_data):
         reason = server.json("/explain", user="1", item=films[0]["item"])["intents"][0]
         assert reason["contribution"] > 0
         assert all(cause["title"] for cause in reason["because"])
+        leading = [
+            server.json("/explain", user=user, item=item)["intents"][0]
+            for user in range(1, 21)
+            for item in server.items(user)
+        ]
+        assert sum(bool(reason["tags"]) for reason in leading) >= 0.7 * len(leading)
 
 
 def test_accuracy_on_lastfm(public_data):

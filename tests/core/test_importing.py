@@ -67,6 +67,7 @@ def test_gzip_and_named_columns(settings, reader):
     ("content", "message"),
     [
         ("", "is empty"),
+        ("user;item\nu;a\n", "separated by ';'"),
         ("1,2,5\n", "no user column among '1', '2', '5'.*--columns"),
         ("user,book,movie\nu,a,b\n", "both 'book' and 'movie' could be the item"),
         ("user,item\nu,a\nu\n", "line 3: 1 fields"),

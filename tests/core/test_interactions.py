@@ -55,7 +55,7 @@ def test_one_instant_in_many_spellings(spelling):
 
 
 @pytest.mark.parametrize(
-    "value", ["01/03/2026", "soon", "-5", "nan", "20260301120000", float("inf"), 10**400]
+    "value", ["01/03/2026", "soon", "46082.417", "-5", "nan", "20260301120000", float("inf"), 10**400]
 )
 def test_other_times_are_refused(value):
     with pytest.raises(InputError, match="time"):

@@ -13,7 +13,7 @@ from imcat.trainer.similar_sets import jaccard, sample_similar
 def test_no_cluster_is_empty_or_overfull_even_if_all_tags_want_one(tags, clusters, seed, pull):
     affinity = np.random.default_rng(seed).random((tags, clusters))
     affinity[:, 0] += pull
-    sizes = np.bincount(allocate(affinity), minlength=clusters)
+    sizes = np.bincount(allocate(affinity, np.ones(tags)), minlength=clusters)
     assert sizes.sum() == tags
     assert np.count_nonzero(sizes) == min(tags, clusters)
     assert sizes.max() <= math.ceil(2 * tags / clusters)
@@ -21,7 +21,7 @@ def test_no_cluster_is_empty_or_overfull_even_if_all_tags_want_one(tags, cluster
 
 def test_tags_get_their_best_cluster_where_there_is_room():
     best = np.array([0, 1, 2, 2, 1, 0, 0])
-    assert allocate(np.eye(3)[best]).tolist() == best.tolist()
+    assert allocate(np.eye(3)[best], np.ones(7)).tolist() == best.tolist()
 
 
 def test_equation_15_decides_which_items_are_similar():

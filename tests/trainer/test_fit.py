@@ -106,12 +106,20 @@ def test_an_item_that_nobody_likes_is_the_sum_of_its_tags_in_their_slices():
 
 @pytest.mark.parametrize(
     "term",
-    ["tag_loss_start", "alignment_weight", "similar_positives", "clustering_weight", "independence_weight"],
+    [
+        "tag_loss_start",
+        "focus_weight",
+        "alignment_weight",
+        "similar_positives",
+        "clustering_weight",
+        "independence_weight",
+    ],
 )
 def test_every_term_is_in_the_default_objective(term):
     def vectors(config):
         learner = Learner(groups(), replace(config, warmup_steps=10), CPU)
         learner.warm_up()
+        learner.step()
         return learner.average.item_vectors()
 
     assert not torch.equal(vectors(QUICK), vectors(replace(QUICK, **{term: 0})))

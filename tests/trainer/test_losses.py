@@ -167,3 +167,9 @@ def test_independence_is_distance_correlation():
     )
     close(losses.independence_loss(intents), expected)
     close(losses.independence_loss(torch.stack([intents[0], 1 - 3 * intents[0]])), 1)
+
+
+def test_focus():
+    items, remoteness, weights = torch.randn(4, 2, 3), torch.rand(4, 2), torch.rand(4)
+    terms = [weights[i] * remoteness[i, k] * items[i, k, n] ** 2 for i, k, n in np.ndindex(4, 2, 3)]
+    close(losses.focus_loss(items, remoteness, weights), sum(terms))

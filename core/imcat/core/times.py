@@ -11,6 +11,8 @@ _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 _MILLISECONDS_FROM = 1e11
 # The year 2286. Anything later is another unit, or a compact date and time.
 _LATEST = 1e10
+# 1982 to 2064 as a spreadsheet counts days. As seconds they would all fall on 1 January 1970.
+_SPREADSHEET_DAYS = (30_000, 60_000)
 
 
 def parse_time(value: str | float) -> float:
@@ -25,6 +27,8 @@ def parse_time(value: str | float) -> float:
                 seconds /= 1000
     except (ValueError, OverflowError):
         raise InputError("a time is ISO 8601 (2026-03-01T12:00:00Z), epoch seconds or milliseconds") from None
+    if _SPREADSHEET_DAYS[0] <= seconds < _SPREADSHEET_DAYS[1]:
+        raise InputError("this time looks like a spreadsheet's day number; write it as ISO 8601 (2026-03-01)")
     if not 0 <= seconds < _LATEST:
         raise InputError("a time must lie between 1970 and 2286")
     return round(seconds, 3)

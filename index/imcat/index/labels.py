@@ -11,6 +11,8 @@ _LABEL_TAGS = 3
 _LABEL_CANDIDATES = 20
 # Two tags on mostly the same items ("ya", "young-adult") say one thing.
 _SAME_MEANING = 0.6
+# A label is better short than padded with a tag that is this much less distinctive than its first.
+_MINOR = 0.25
 
 
 @dataclass(frozen=True)
@@ -38,13 +40,16 @@ def distinctiveness(arrays: ModelArrays) -> Floats:
 
 
 def describe_intents(arrays: ModelArrays, tags: Sequence[str]) -> list[Intent]:
-    order = np.argsort(-distinctiveness(arrays), kind="stable")
+    scores = distinctiveness(arrays)
+    order = np.argsort(-scores, kind="stable")
     by_tag = arrays.item_tags.tocsc()
     intents = []
     for intent in range(arrays.intents):
         members = order[arrays.tag_intents[order] == intent]
         leading: dict[str, set[int]] = {}
         for tag in members[:_LABEL_CANDIDATES]:
+            if leading and scores[tag] <= _MINOR * scores[members[0]]:
+                break
             items = set(by_tag.indices[by_tag.indptr[tag] : by_tag.indptr[tag + 1]].tolist())
             if all(len(items & other) <= _SAME_MEANING * len(items | other) for other in leading.values()):
                 leading[tags[tag]] = items

@@ -11,6 +11,8 @@ from imcat.trainer.dataset import row_lengths, scaled_rows
 
 # Left alone, clustering often puts most tags in one cluster, which then explains nothing.
 _MAX_OVER_EVEN_SHARE = 2
+# At 0.5 every tag would count alike, and a long tail of rare ones would take over the features.
+_EVENING = 0.35
 _FEATURES = 32
 _POWER_ITERATIONS = 4
 _RESTARTS = 8
@@ -21,8 +23,11 @@ def _unit(vectors: Floats) -> Floats:
     return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12))
 
 
-def allocate(affinity: Floats) -> Ints:
-    """(T, K) -> (T,). Each tag's best cluster that has room; with K tags or more, none is empty."""
+def allocate(affinity: Floats, masses: Floats) -> Ints:
+    """(T, K) -> (T,). Each tag's best cluster that has room, which goes to the heaviest tags first.
+
+    With K tags or more, no cluster is empty.
+    """
     tags, clusters = affinity.shape
     room = np.full(clusters, math.ceil(_MAX_OVER_EVEN_SHARE * tags / clusters) if tags > clusters else 1)
     membership = np.full(tags, -1)
@@ -33,7 +38,9 @@ def allocate(affinity: Floats) -> Ints:
         wanted = np.where(room > 0, affinity[waiting], -np.inf).argmax(axis=1)
         for cluster in np.unique(wanted):
             suitors = waiting[wanted == cluster]
-            admitted = suitors[np.argsort(-affinity[suitors, cluster], kind="stable")[: room[cluster]]]
+            admitted = suitors[
+                np.argsort(-masses[suitors] * affinity[suitors, cluster], kind="stable")[: room[cluster]]
+            ]
             membership[admitted] = cluster
             room[cluster] -= len(admitted)
     return membership
@@ -47,7 +54,7 @@ def tag_features(likes: csr_array, item_tags: csr_array, rng: np.random.Generato
     users = scaled_rows(likes, row_lengths(likes).clip(min=1) ** -0.5)
     # A random sketch gives the length of each tag's column over users without forming it.
     sketch = item_tags.T @ (users.T @ rng.standard_normal((users.shape[0], 2 * _FEATURES), np.float32))
-    scale = (item_tags.power(2).sum(axis=0) + np.square(sketch).mean(axis=1))[:, None] ** -0.5
+    scale = (item_tags.power(2).sum(axis=0) + np.square(sketch).mean(axis=1))[:, None] ** -_EVENING
 
     def cooccurrence(basis: Floats) -> Floats:
         items = item_tags @ (scale * basis)
@@ -60,17 +67,19 @@ def tag_features(likes: csr_array, item_tags: csr_array, rng: np.random.Generato
     return _unit((basis @ rotation * np.sqrt(values.clip(min=0)))[:, -_FEATURES:])
 
 
-def spherical_k_means(features: Floats, clusters: int, rng: np.random.Generator) -> Ints:
-    """(T, f) unit vectors -> (T,). The tightest of several runs, each from k-means++ seeds."""
+def spherical_k_means(features: Floats, masses: Floats, clusters: int, rng: np.random.Generator) -> Ints:
+    """(T, f) unit vectors with their (T,) masses -> (T,). The tightest of several runs from k-means++ seeds."""
+    weighted = features * masses[:, None]
 
     def run() -> tuple[float, Ints]:
-        centres = features[rng.integers(len(features), size=1)]
-        for _ in range(clusters - 1):
-            gaps = np.square(1 - (features @ centres.T).max(axis=1), dtype=np.float64) + 1e-12
-            centres = np.vstack([centres, features[rng.choice(len(features), p=gaps / gaps.sum())]])
+        centres, gaps = features[:0], np.ones(len(features))
+        for _ in range(clusters):
+            odds = masses * gaps + 1e-12
+            centres = np.vstack([centres, features[rng.choice(len(features), p=odds / odds.sum())]])
+            gaps = np.square(1 - (features @ centres.T).max(axis=1), dtype=np.float64)
         for _ in range(_ITERATIONS):
-            membership = allocate(features @ centres.T)
-            centres = _unit(np.eye(clusters, dtype=features.dtype)[membership].T @ features)
-        return float((features * centres[membership]).sum()), membership
+            membership = allocate(features @ centres.T, masses)
+            centres = _unit(np.eye(clusters)[membership].T @ weighted)
+        return float((weighted * centres[membership]).sum()), membership
 
     return max((run() for _ in range(_RESTARTS)), key=lambda result: result[0])[1]

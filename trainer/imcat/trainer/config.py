@@ -14,7 +14,7 @@ Device = Literal["auto", "cpu", "cuda"]
 _MAY_BE_ZERO = {
     *("seed", "tag_weight", "popularity_weight", "own_vector_likes", "warmup_steps"),
     *("tag_loss_start", "tag_loss_floor", "alignment_weight", "similar_positives"),
-    *("clustering_weight", "independence_weight"),
+    *("focus_weight", "clustering_weight", "independence_weight"),
 }
 _BELOW_ONE = ("target_share", "jaccard_threshold")
 
@@ -34,6 +34,7 @@ class TrainConfig:
     temperature: float = 0.1
     tag_loss_start: float = 6.0
     tag_loss_floor: float = 0.15
+    focus_weight: float = 1.0
     alignment_weight: float = 0.1
     alignment_temperature: float = 0.2
     similar_positives: int = 1

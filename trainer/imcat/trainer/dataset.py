@@ -13,6 +13,7 @@ from imcat.core.interactions import History
 from imcat.index.arrays import Floats, Ints
 
 _HELD_OUT_SHARE = 1 / 8
+_FEW_ITEMS = 5
 
 
 def incidence(rows: Iterable[Iterable[str]], columns: Vocabulary) -> csr_array:
@@ -39,9 +40,10 @@ def unit_rows(matrix: csr_array) -> csr_array:
 
 
 def tf_idf(item_tags: csr_array) -> csr_array:
-    """(I, T). Rare tags weigh more, and each item's weights have length 1."""
-    rarity = np.log1p(item_tags.shape[0] / item_tags.sum(axis=0).clip(min=1))
-    weights = rarity[item_tags.indices]
+    """(I, T). Rare tags weigh more, unless they are too rare to link items. Each row has length 1."""
+    counts = item_tags.sum(axis=0)
+    rarity = np.log1p(item_tags.shape[0] / counts.clip(min=1))
+    weights = (rarity * counts / (counts + _FEW_ITEMS))[item_tags.indices]
     return unit_rows(csr_array((weights, item_tags.indices, item_tags.indptr), shape=item_tags.shape))
 
 

@@ -13,7 +13,6 @@ from imcat.trainer.sparse import SparseMatrix
 
 _OWN_SCALE = 0.03
 _BOUND_TAG_LENGTH = 0.4
-_ROOM_WITHOUT_TAGS = 0.1
 _HISTORY_EXPONENT = -0.25
 
 
@@ -30,17 +29,17 @@ class IntentEmbeddings(nn.Module):
     tag_mask: Tensor
     """(T, K, 1). The slices that each tag may use: all of them, until `bind`."""
     own_gate: Tensor
-    """(I, K, 1). How much of its own vector each item may use: none, until `bind`."""
+    """(I, 1). How much of its own vector each item may use: none, until `bind`."""
 
     def __init__(self, data: Dataset, config: TrainConfig, device: torch.device) -> None:
         super().__init__()
         self._config = config
-        self._tag_weights = tf_idf(data.item_tags)
-        self._tags_to_items = SparseMatrix(config.tag_weight * self._tag_weights, device)
-        self._likes = data.likes.sum(axis=0)
+        self.tag_weights = tf_idf(data.item_tags)
+        self._tags_to_items = SparseMatrix(config.tag_weight * self.tag_weights, device)
+        self.likes = data.likes.sum(axis=0)
         self._likes_in_company = data.likes[row_lengths(data.likes) > 1].sum(axis=0)
-        self.history_weights = to_tensor(self._likes.clip(min=1) ** _HISTORY_EXPONENT, device)
-        self.priors = to_tensor(config.popularity_weight * config.temperature * np.log1p(self._likes), device)
+        self.history_weights = to_tensor(self.likes.clip(min=1) ** _HISTORY_EXPONENT, device)
+        self.priors = to_tensor(config.popularity_weight * config.temperature * np.log1p(self.likes), device)
 
         items, tags, intents = len(data.items), len(data.tags), config.intents
         width = config.dimensions // intents
@@ -48,7 +47,7 @@ class IntentEmbeddings(nn.Module):
         self.tags = nn.Parameter(torch.zeros(tags, intents, width, device=device))
         self.register_buffer("membership", torch.zeros(tags, dtype=torch.long, device=device))
         self.register_buffer("tag_mask", torch.ones(tags, intents, 1, device=device))
-        self.register_buffer("own_gate", torch.zeros(items, intents, 1, device=device))
+        self.register_buffer("own_gate", torch.zeros(items, 1, device=device))
 
     def tag_vectors(self) -> Tensor:
         """(T, d)."""
@@ -56,27 +55,20 @@ class IntentEmbeddings(nn.Module):
 
     def item_vectors(self) -> Tensor:
         """(I, d), of length 1."""
-        vectors = (self.own * self.own_gate).flatten(1)
+        vectors = self.own.flatten(1) * self.own_gate
         return unit(vectors + self._tags_to_items @ self.tag_vectors() if len(self.tags) else vectors)
 
     @torch.no_grad()
     def bind(self) -> None:
         """Confine each tag to its cluster's slice, and let items depart from their tags.
 
-        An item departs further the more likes there are to learn from, and mostly within the
-        intents of its own tags, so that a slice goes on meaning what its label says.
+        An item departs further the more likes there are to learn from.
         """
-        in_cluster = functional.one_hot(self.membership, self._config.intents)
-        self.tag_mask.copy_(in_cluster[..., None])
+        self.tag_mask.copy_(functional.one_hot(self.membership, self._config.intents)[..., None])
         self.tags.copy_(_BOUND_TAG_LENGTH * unit(self.tag_vectors()).view_as(self.tags))
-
-        weights = self._tag_weights @ in_cluster.cpu().numpy()
-        room = weights / weights.max(axis=1, keepdims=True).clip(min=1e-9) + _ROOM_WITHOUT_TAGS
-        likes = self._likes_in_company[:, None]
+        likes = self._likes_in_company
         trust = likes / (likes + self._config.own_vector_likes).clip(min=1)
-        self.own_gate.copy_(
-            torch.from_numpy(trust * np.sqrt(room / room.mean(axis=1, keepdims=True)))[..., None]
-        )
+        self.own_gate.copy_(torch.from_numpy(trust)[:, None])
 
     @torch.no_grad()
     def export(self) -> ModelArrays:
@@ -84,10 +76,10 @@ class IntentEmbeddings(nn.Module):
             vectors=self.item_vectors().view_as(self.own).cpu().numpy(),
             history_weights=self.history_weights.cpu().numpy(),
             priors=self.priors.cpu().numpy(),
-            likes=self._likes.astype(np.int64),
+            likes=self.likes.astype(np.int64),
             tag_vectors=(self._config.tag_weight * self.tags * self.tag_mask).sum(1).cpu().numpy(),
             tag_intents=self.membership.cpu().numpy(),
-            item_tag_offsets=self._tag_weights.indptr,
-            item_tag_numbers=self._tag_weights.indices,
-            item_tag_weights=self._tag_weights.data,
+            item_tag_offsets=self.tag_weights.indptr,
+            item_tag_numbers=self.tag_weights.indices,
+            item_tag_weights=self.tag_weights.data,
         )

@@ -17,7 +17,7 @@ _AVERAGING = 0.03
 
 
 class Learner:
-    """One run from the seed. A round is one pass over the users, and at least 25 steps."""
+    """One run from the seed. A round is half a pass over the users, and at least 25 steps."""
 
     def __init__(self, data: Dataset, config: TrainConfig, device: torch.device) -> None:
         torch.manual_seed(config.seed)
@@ -27,7 +27,7 @@ class Learner:
             self._objective.parameters(), config.learning_rate, fused=True, capturable=device.type == "cuda"
         )
         likes = self._objective.likes
-        self._round_steps = max(_MIN_ROUND, likes.sampler.batches_in_epoch if likes else 0)
+        self._round_steps = max(_MIN_ROUND, likes.sampler.batches_in_epoch // 2 if likes else 0)
         self._loss = torch.zeros((), device=device)
         self._step = replayed(self.step, device)
         self.rounds = 0

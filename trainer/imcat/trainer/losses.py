@@ -87,3 +87,13 @@ def independence_loss(intents: Tensor) -> Tensor:
     covariance = (centred @ centred.T / centred.shape[1]).clamp(min=1e-12).sqrt()
     variance = covariance.diagonal()
     return (covariance / (variance[:, None] * variance).sqrt()).triu(1).sum()
+
+
+def focus_loss(items: Tensor, remoteness: Tensor, weights: Tensor) -> Tensor:
+    """Not in the paper: how much of the items' vectors lies in intents that their tags are not about.
+
+    items (I, K, c), of length 1; remoteness (I, K), 0 for an item's main intent and 1 where it has
+    no tag; weights (I,), which sum to 1. Without this, training borrows the slices of minor tags for
+    other ends, and an explanation names an intent that has nothing to do with the item.
+    """
+    return (items.square().sum(2) * remoteness).sum(1) @ weights

@@ -3,27 +3,14 @@
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from imcat.index.arrays import Ints
-from imcat.trainer import losses
 from imcat.trainer.alignment import Alignment
-from imcat.trainer.clustering import allocate, spherical_k_means, tag_features
 from imcat.trainer.config import TrainConfig
-from imcat.trainer.dataset import Dataset, row_lengths, tf_idf
-from imcat.trainer.device import to_tensor
+from imcat.trainer.dataset import Dataset, row_lengths
 from imcat.trainer.embeddings import IntentEmbeddings, unit
 from imcat.trainer.sampling import RowSampler, Slots
 from imcat.trainer.softmax import Softmax
-
-# Adam's steps have one size, so long vectors turn slowly: the warm-up refines the first clusters
-# and does not wash them out.
-_FREE_TAG_SCALE = 0.5
-_CENTRE_LENGTH = 5.0
-# On the unit sphere Eq. 4 would be nearly uniform.
-_CLUSTERING_RADIUS = 3.0
-# Without a prior, a tag's direction has to say how common it is as well as what it means.
-_TAG_FREQUENCY_WEIGHT = 0.4
+from imcat.trainer.tag_terms import TagTerms
 
 
 class LikeTerm:
@@ -49,33 +36,6 @@ class LikeTerm:
         return self._softmax(users, targets, items), users, targets
 
 
-class TagTerms(nn.Module):
-    """Items predict their tags, and tags gather around K independent centres."""
-
-    def __init__(self, data: Dataset, model: IntentEmbeddings, config: TrainConfig) -> None:
-        super().__init__()
-        device = model.priors.device
-        self._config = config
-        self._sampler = RowSampler(data.item_tags, config.batch_size, 1, device)
-        priors = _TAG_FREQUENCY_WEIGHT * config.temperature * np.log(data.item_tags.sum(axis=0))
-        self._softmax = Softmax(to_tensor(priors, device), config)
-        self.weight = to_tensor(config.tag_loss_start, device)
-        self.centres = nn.Parameter(torch.zeros(config.intents, config.dimensions, device=device))
-
-    def assignment(self, tags: Tensor) -> Tensor:
-        """Eq. 4 on a sphere, as only a tag's direction is trained. tags (T, d) -> Q (T, K)."""
-        return losses.soft_assignment(_CLUSTERING_RADIUS * tags, _CLUSTERING_RADIUS * unit(self.centres))
-
-    def forward(self, items: Tensor, tags: Tensor) -> Tensor:
-        """items (I, d) and tags (T, d), of length 1."""
-        rows, pairs = self._sampler()
-        return (
-            self.weight * self._softmax(items.index_select(0, rows), pairs, tags)
-            + self._config.clustering_weight * losses.clustering_loss(self.assignment(tags))
-            + self._config.independence_weight * losses.independence_loss(self.centres)
-        )
-
-
 class Objective(nn.Module):
     """All the terms that the data allows: those on tags need tags, and those on users a history of two."""
 
@@ -85,15 +45,10 @@ class Objective(nn.Module):
         self._config = config
         self.model = IntentEmbeddings(data, config, device)
         self.likes = LikeTerm(data, self.model, config) if (row_lengths(data.likes) > 1).any() else None
-        self.tags = TagTerms(data, self.model, config) if len(data.tags) else None
+        self.tags = TagTerms(data, self.model, config, rng) if len(data.tags) else None
         aligns = self.likes and self.tags and config.alignment_weight
         self.alignment = Alignment(data.item_tags, config, device, rng) if aligns else None
-        if self.tags:
-            features = tag_features(data.likes, tf_idf(data.item_tags), rng)
-            spread = features @ rng.standard_normal((features.shape[1], config.dimensions))
-            self.model.tags.data.copy_(torch.from_numpy(_FREE_TAG_SCALE * spread).view_as(self.model.tags))
-            self._set_membership(spherical_k_means(features, config.intents, rng))
-            self._centre()
+        self._follow_clusters()
 
     def forward(self) -> Tensor:
         items, tags = self.model.item_vectors(), unit(self.model.tag_vectors())
@@ -105,24 +60,17 @@ class Objective(nn.Module):
                 loss = loss + self._config.alignment_weight * self.alignment(users, targets, items, tags)
         return loss
 
-    @torch.no_grad()
     def refresh_clusters(self) -> None:
-        """Allocate each tag by Eq. 4. Only before `bind`: a bound tag merely confirms its own cluster."""
+        """Only before `bind`: a bound tag merely confirms its own cluster."""
         if self.tags:
-            assignment = self.tags.assignment(unit(self.model.tag_vectors()))
-            self._set_membership(allocate(assignment.cpu().numpy()))
+            self.tags.reallocate(self.model)
+            self._follow_clusters()
 
     def bind(self) -> None:
         self.model.bind()
-        self._centre()
-
-    def _set_membership(self, membership: Ints) -> None:
-        self.model.membership.copy_(torch.from_numpy(membership))
-        if self.alignment:
-            self.alignment.refresh(membership)
-
-    @torch.no_grad()
-    def _centre(self) -> None:
         if self.tags:
-            in_cluster = functional.one_hot(self.model.membership, self._config.intents).float()
-            self.tags.centres.copy_(_CENTRE_LENGTH * unit(in_cluster.T @ unit(self.model.tag_vectors())))
+            self.tags.bind(self.model)
+
+    def _follow_clusters(self) -> None:
+        if self.alignment:
+            self.alignment.refresh(self.model.membership.cpu().numpy())

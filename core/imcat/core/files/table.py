@@ -31,6 +31,8 @@ class Table:
         self.columns = [name.strip() for name in columns or next(self._records(), [])]
         if not self.columns:
             raise InputError(f"{path} is empty")
+        if len(self.columns) == 1 and (mark := re.search(r"[;\t|]|::", self.columns[0])):
+            raise InputError(f"{path} is separated by {mark[0]!r}; save it as CSV with commas")
 
     def find(self, role: str, names: Sequence[str]) -> int | None:
         """The column that goes by one of `names`. One called `role` itself wins over the others."""
