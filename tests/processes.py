@@ -2,9 +2,7 @@
 
 import os
 import signal
-import socket
 import subprocess
-import sys
 import tempfile
 import time
 from contextlib import contextmanager, suppress
@@ -13,7 +11,7 @@ from pathlib import Path
 import httpx
 import redis
 
-IMCAT = Path(sys.executable).with_name("imcat")
+from bench.harness import IMCAT, free_port
 
 
 def imcat(*arguments, cwd=None, env=None, succeeds=True):
@@ -22,11 +20,6 @@ def imcat(*arguments, cwd=None, env=None, succeeds=True):
     assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     return done
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def eventually(condition, seconds=120):

@@ -1,4 +1,5 @@
 import re
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
@@ -162,6 +163,14 @@ def test_an_oversized_body_is_refused_with_or_without_a_length(server):
     body = b" " * (schemas.MAX_BODY_BYTES + 1)
     for content in (body, iter([body])):
         assert server.post("/interactions", content=content).json()["status"] == 413
+
+
+def test_a_body_that_is_cut_off_stores_nothing(server):
+    with socket.create_connection(("127.0.0.1", server.base_url.port)) as connection:
+        head = b"POST /interactions HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\n"
+        connection.sendall(head + b'{"user": "cut off", "item": 1}')
+    assert server.json("/recommend/cut off")["source"] == "popular"
+    assert "Traceback" not in server.log()
 
 
 def test_unknown_routes_and_methods_are_problems_too(server):

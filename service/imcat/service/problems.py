@@ -7,6 +7,7 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from imcat.core.errors import ImcatError, InputError, NotFoundError
 from imcat.service.schemas import FieldError, Problem
@@ -44,11 +45,13 @@ async def _answer(_request: Request, error: Exception) -> Response:
             return _bad_fields(status, [FieldError(field=error.field or "request", detail=str(error))])
         case HTTPException():
             return problem(error.status_code, error.detail, headers=error.headers)
+        case ClientDisconnect():
+            return problem(400, "body: it ended early")
         case ImcatError():
             return problem(503, str(error), headers={"Retry-After": "5"})
     return problem(500, "the service failed; its log says why")
 
 
 def answer_errors_as_problems(app: FastAPI) -> None:
-    for kind in (RequestValidationError, ImcatError, HTTPException, Exception):
+    for kind in (RequestValidationError, ImcatError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _answer)

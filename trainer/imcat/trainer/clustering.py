@@ -68,7 +68,7 @@ def tag_features(likes: csr_array, item_tags: csr_array, rng: np.random.Generato
 
 
 def spherical_k_means(features: Floats, masses: Floats, clusters: int, rng: np.random.Generator) -> Ints:
-    """(T, f) unit vectors with their (T,) masses -> (T,). The tightest of several runs from k-means++ seeds."""
+    """(T, f) unit vectors with their (T,) masses -> (T,). The tightest of several k-means++ runs."""
     weighted = features * masses[:, None]
 
     def run() -> tuple[float, Ints]:

@@ -34,7 +34,7 @@ class TrainConfig:
     temperature: float = 0.1
     tag_loss_start: float = 6.0
     tag_loss_floor: float = 0.15
-    focus_weight: float = 1.0
+    focus_weight: float = 0.6
     alignment_weight: float = 0.1
     alignment_temperature: float = 0.2
     similar_positives: int = 1
@@ -43,7 +43,7 @@ class TrainConfig:
     independence_weight: float = 1e-4
 
     learning_rate: float = 0.015
-    batch_size: int = 512
+    batch_size: int = 1024
     target_share: float = 0.4
     negatives: int = 4096
     warmup_steps: int = 30

@@ -10,7 +10,7 @@ from imcat.trainer.embeddings import IntentEmbeddings, unit
 from imcat.trainer.metrics import CUTOFF, Accuracy, accuracy
 from imcat.trainer.sparse import csr_tensor
 
-_MAX_USERS = 3000
+_MAX_USERS = 6000
 _MAX_SCORES = 1 << 21
 
 
