@@ -4,6 +4,7 @@ It searches the same item vectors as imcat. Users' vectors and seen items are co
 memory, so unlike imcat it never reads a store, and a new interaction changes nothing.
 """
 
+import gc
 import json
 import os
 from pathlib import Path
@@ -54,4 +55,6 @@ def create_app() -> FastAPI:
         cache.set(key, answer.model_dump_json(), ex=3600)
         return answer
 
+    # As imcat does; full collections would otherwise walk every user's set.
+    gc.freeze()
     return app
