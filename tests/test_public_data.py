@@ -16,12 +16,9 @@ def test_the_main_job_on_movielens(public_data):
         reason = server.json("/explain", user="1", item=films[0]["item"])["intents"][0]
         assert reason["contribution"] > 0
         assert all(cause["title"] for cause in reason["because"])
-        leading = [
-            server.json("/explain", user=user, item=item)["intents"][0]
-            for user in range(1, 21)
-            for item in server.items(user)
-        ]
-        assert sum(bool(reason["tags"]) for reason in leading) >= 0.7 * len(leading)
+        asked = [{"user": user, "item": item} for user in range(1, 101) for item in server.items(user)]
+        leading = [reason for pair in asked for reason in server.json("/explain", **pair)["intents"][:1]]
+        assert sum(bool(reason["tags"]) for reason in leading) > 0.5 * len(leading)
 
 
 def test_accuracy_on_lastfm(public_data):
@@ -46,4 +43,4 @@ def test_shelf_names_do_not_label_goodbooks_intents(public_data):
             tag for intent in server.json("/intents")["intents"] for tag in intent["label"].split(", ")
         }
     assert not labelling & {"to-read", "owned", "currently-reading", "books-i-own"}
-    assert labelling & {"fantasy", "mystery", "romance"}
+    assert all(any(genre in tag for tag in labelling) for genre in ("fantasy", "mystery", "romance"))

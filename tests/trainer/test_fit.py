@@ -80,7 +80,8 @@ def test_the_seed_decides_the_model():
 def test_it_stops_early_and_then_learns_from_everything():
     data, progress = groups(), []
     result = fitted(data, replace(QUICK, max_rounds=50, patience=2), report=progress.append)
-    assert [now.done for now in progress] == list(range(1, 2 * result.rounds + 3))
+    stopped = result.rounds + max(2, result.rounds // 2)
+    assert [now.done for now in progress] == list(range(1, stopped + result.rounds + 1))
     assert progress[-1].expected == len(progress) < 50
     assert result.arrays.likes.sum() == data.likes.nnz
 

@@ -27,16 +27,18 @@ def distinctiveness(arrays: ModelArrays) -> Floats:
     """(T,). In proportion to the correlation between having the tag and being at home in its intent.
 
     A rare tag scores low because it marks few of the intent's items; one that is on nearly
-    everything, or on a random half, because it marks the other intents' items as much.
+    everything, or on a random half, because it marks the other intents' items as much. Items count by
+    their likes, so that a label fits what users are shown.
     """
     items, tags = arrays.item_tags.nonzero()
     homes = arrays.home_intents
-    tagged = np.unique(items)
-    shares = np.bincount(homes[tagged], minlength=arrays.intents) / max(len(tagged), 1)
-    counts = np.bincount(tags)
-    at_home = np.bincount(tags, homes[items] == arrays.tag_intents[tags])
+    weights = (1.0 + arrays.likes) * (np.diff(arrays.item_tag_offsets) > 0)
+    total = max(weights.sum(), 1)
+    shares = np.bincount(homes, weights, minlength=arrays.intents) / total
+    counts = np.bincount(tags, weights[items])
+    at_home = np.bincount(tags, weights[items] * (homes[items] == arrays.tag_intents[tags]))
     excess = at_home - counts * shares[arrays.tag_intents]
-    return np.asarray(excess / np.sqrt(counts * (len(tagged) - counts + 1)))
+    return np.asarray(excess / np.sqrt(counts * (total - counts + 1)))
 
 
 def describe_intents(arrays: ModelArrays, tags: Sequence[str]) -> list[Intent]:
