@@ -1,5 +1,7 @@
 """The training loop: stop early on held-out likes, then learn from all of them."""
 
+import gc
+
 import numpy as np
 
 from imcat.trainer.dataset import row_lengths
@@ -32,7 +34,9 @@ def fit(request: FitRequest, report: Reporter = lambda _: None) -> Fitted:
                 last = min(rounds + max(config.patience, rounds // 2), config.max_rounds)
             expected = last + (rounds if request.final else 0)
             report(Progress(f"Training on {device}", learner.rounds, expected, best.recall))
+        # It refers to itself, and its CUDA graph must not be freed while the next is being captured.
         del learner
+        gc.collect()
 
     if request.final or best is None:
         learner = Learner(request.final or request.data, config, device)
