@@ -12,7 +12,7 @@ from imcat.index.model import Model, Taste
 
 Source = Literal["personal", "popular"]
 
-# The indexes are in half precision, so near ties can fall either side of its cut.
+# The indexes are in half precision, so near ties can fall either side of a search's cut.
 _SPARE_CANDIDATES = 4
 _DEPTH_STEP = 8
 

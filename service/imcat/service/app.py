@@ -37,7 +37,7 @@ def create_app() -> FastAPI:
         lifespan=lambda _: running_worker(settings),
         redoc_url=None,
     )
-    # `include_router` would add a step to every request, and a tenth to a cached one's cost.
+    # `include_router` would add a step to every request.
     app.routes.extend(router.routes)
     app.add_middleware(Guard, settings=settings)
     problems.answer_errors_as_problems(app)

@@ -32,6 +32,9 @@ JsonId = Annotated[
 ]
 Time = Annotated[float, BeforeValidator(_instant, json_schema_input_type=str | float)]
 Count = Annotated[int, Field(ge=1, le=MAX_N, description="How many items.")]
+CountPerIntent = Annotated[
+    int, Field(ge=1, le=100, description="Without `item`: how many items to list for each intent.")
+]
 Session = Annotated[
     list[JsonId], Field(max_length=MAX_BATCH, fail_fast=True, description="Liked items, oldest first.")
 ]
@@ -57,13 +60,13 @@ class SessionList(ListOptions):
 class UserExplanation(_Request):
     user: Id
     item: Id | None = Field(None, description="Leave it out for the user's intents.")
-    n: int = Field(5, ge=1, le=100, description="Without `item`: how many items to list for each intent.")
+    n: CountPerIntent = 5
 
 
 class SessionExplanation(_Request):
     history: Session = []
     item: JsonId | None = Field(None, description="Leave it out for the session's intents.")
-    n: int = Field(5, ge=1, le=100, description="Without `item`: how many items to list for each intent.")
+    n: CountPerIntent = 5
 
 
 class NewInteraction(_Request):
