@@ -1,7 +1,7 @@
 """The service that one would write by hand: a `def` route, Redis, a flat FAISS index and a response model.
 
-It searches the same item vectors as imcat. Users' vectors and seen items are computed ahead and held in
-memory, so unlike imcat it never reads a store, and a new interaction changes nothing.
+It searches imcat's item vectors, and has no neighbours or ranker. Users' vectors and seen items are computed
+ahead and held in memory, so unlike imcat it never reads a store, and a new interaction changes nothing.
 """
 
 import gc

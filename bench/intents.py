@@ -1,21 +1,29 @@
-"""The time that `imcat train` takes, and whether the model's explanations follow its tags.
+"""The time and memory that `imcat train` takes, and whether the model's explanations are true to it.
 
 For each of a user's top 20 items, take the intent with the largest contribution in /explain. It agrees if its
 cluster holds most of the TF-IDF weight of the tags that the item shares with the user's history. Chance is
 what the two marginal distributions alone would give.
+
+Then the leading intent's first `because` item is taken out of the history, and so is another like at random.
+The removal test is passed if the first lowers the score more.
 """
 
 import math
 import random
+import subprocess
+import sys
 import tempfile
 import time
 from collections import Counter
+from contextlib import suppress
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
 import httpx
+import psutil
 
-from bench.harness import IMCAT, arguments, imcat, import_split, listening, print_header, print_row
+from bench.harness import IMCAT, arguments, import_split, listening, print_header, print_row
 from imcat.core.files.interactions import InteractionFile
 from imcat.core.files.items import ItemFile, read_catalogue
 from imcat.core.files.table import Table
@@ -25,6 +33,7 @@ class Agreement(NamedTuple):
     rate: float
     chance: float
     cluster_shares: list[float]
+    removal: float
 
 
 def measure_agreement(client: httpx.Client, split: Path, users: int) -> Agreement:
@@ -35,48 +44,73 @@ def measure_agreement(client: httpx.Client, split: Path, users: int) -> Agreemen
 
     tags = {id_: item.tags for id_, item in read_catalogue([ItemFile(Table(split / "tags.csv.gz"))]).items()}
     frequency = Counter(tag for names in tags.values() for tag in names)
-    tags_liked: dict[str, set[str]] = {}
+    likes: dict[str, list[str]] = {}
     for row in InteractionFile(Table(split / "train.csv.gz")):
-        tags_liked.setdefault(row.user, set()).update(tags.get(row.item, ()))
+        likes.setdefault(row.user, []).append(row.item)
     clusters = [get(f"/intents/{intent['intent']}")["tags"] for intent in get("/intents")["intents"]]
     cluster_of = {tag: number for number, names in enumerate(clusters) for tag in names}
 
-    pairs = []
-    for user in random.Random(0).sample(sorted(tags_liked), min(users, len(tags_liked))):
-        for entry in get("/recommend", user=user, n=20)["items"]:
-            weights: Counter[int] = Counter()
-            for tag in sorted(tags.get(entry["item"], set()) & tags_liked[user]):
+    def score_without(user: str, gone: str, item: str) -> float:
+        body = {"history": [like for like in likes[user] if like != gone], "item": item}
+        return client.post("/explain", json=body).raise_for_status().json()["score"]
+
+    pairs, removals, rng = [], [], random.Random(0)
+    for user in rng.sample(sorted(likes), min(users, len(likes))):
+        tags_liked = set().union(*(tags.get(item, ()) for item in likes[user]))
+        for place, entry in enumerate(get("/recommend", user=user, n=20)["items"]):
+            item, weights = entry["item"], Counter()
+            leading = max(get("/explain", user=user, item=item)["intents"], key=itemgetter("contribution"))
+            for tag in sorted(tags.get(item, set()) & tags_liked):
                 weights[cluster_of[tag]] += math.log(len(tags) / frequency[tag])
             if weights:
-                reasons = get("/explain", user=user, item=entry["item"])["intents"]
-                given = max(reasons, key=lambda reason: reason["contribution"])["intent"]
-                pairs.append((given, weights.most_common(1)[0][0]))
+                pairs.append((leading["intent"], weights.most_common(1)[0][0]))
+            if place % 4 == 0 and len(likes[user]) > 1:
+                cause = leading["because"][0]["item"]
+                other = rng.choice([like for like in likes[user] if like != cause])
+                removals.append(score_without(user, cause, item) < score_without(user, other, item))
     given, expected = (Counter(column) for column in zip(*pairs, strict=True))
     return Agreement(
         sum(a == b for a, b in pairs) / len(pairs),
         sum(given[intent] * expected[intent] for intent in given) / len(pairs) ** 2,
         [len(names) / len(cluster_of) for names in clusters],
+        sum(removals) / len(removals),
     )
+
+
+def cost_of(*words: object) -> tuple[float, int]:
+    """A command's seconds, and the most bytes that it and its children held at once."""
+    started, peak = time.perf_counter(), 0
+    with psutil.Popen(
+        [IMCAT, *map(str, words)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as command:
+        while command.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(each.memory_info().rss for each in [command, *command.children(True)]))
+            time.sleep(0.1)
+    if command.returncode:
+        sys.exit(f"imcat {words[0]} failed with status {command.returncode}")
+    return time.perf_counter() - started, peak
 
 
 def main() -> None:
     parser = arguments(__doc__, ["lastfm", "citeulike-t", "movielens", "goodbooks"])
     options, passed_on = parser.parse_known_args()
-    print_header("Split", "`imcat train`", "Agreement", "Chance", "Smallest and largest cluster")
+    print_header(
+        "Split", "`imcat train`", "Memory", "Agreement", "Chance", "Removal", "Smallest and largest cluster"
+    )
     for name in options.splits:
         split = options.data / "splits" / name
         with tempfile.TemporaryDirectory() as home:
             import_split(split, Path(home))
-            started = time.perf_counter()
-            imcat("train", "--home", home, *passed_on)
-            seconds = time.perf_counter() - started
+            seconds, memory = cost_of("train", "--home", home, *passed_on)
             with (
                 listening([IMCAT, "serve", "--home", home]) as port,
                 httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as client,
             ):
-                rate, chance, shares = measure_agreement(client, split, users=500)
+                rate, chance, shares, removal = measure_agreement(client, split, users=500)
         sizes = f"{min(shares):.0%}, {max(shares):.0%}"
-        print_row(name, f"{seconds:.0f} s", f"{rate:.2f}", f"{chance:.2f}", sizes)
+        rates = (f"{value:.2f}" for value in (rate, chance, removal))
+        print_row(name, f"{seconds:.0f} s", f"{memory / 1e9:.1f} GB", *rates, sizes)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ import redis
 from bench.harness import IMCAT, arguments, imcat, import_split, listening, print_header, print_row
 from imcat.core.settings import load_settings
 from imcat.core.store import Database, Reader
+from imcat.index.tastes import Tastes
 from imcat.index.versions import Versions
 
 USERS = 60_000
@@ -54,10 +55,11 @@ def prepare(split: Path, home: Path) -> None:
             csv.writer(file).writerows(rows)
         imcat("import", kind, home / "more.csv", "--home", home)
 
-    tastes = np.array([[*model.taste(history.liked).vector.ravel(), 1] for history in histories], np.float32)
-    np.save(home / "users.npy", tastes[copied])
-    np.save(home / "items.npy", np.c_[model.arrays.vectors.reshape(len(titles), -1), model.arrays.priors])
-    seen = [model.items.numbers(histories[source].seen) for source in copied]
+    tastes = Tastes(model, histories).vectors.reshape(len(histories), -1)
+    np.save(home / "users.npy", np.c_[tastes, np.ones(len(tastes), np.float32)][copied])
+    embeddings = model.embeddings
+    np.save(home / "items.npy", np.c_[embeddings.vectors.reshape(len(titles), -1), embeddings.priors])
+    seen = [model.items.numbers(histories[source].items) for source in copied]
     (home / "names.json").write_text(
         json.dumps({"items": model.items.ids, "titles": titles, "users": users, "seen": seen})
     )

@@ -13,9 +13,10 @@ DOCS = Path(__file__).parents[1] / "docs"
 def test_every_training_setting_is_listed_with_its_default():
     listed = {}
     for keys, defaults in re.findall(
-        r"^\| (`.+`) \| ([\d., ]+) \|", (DOCS / "model.md").read_text("utf-8"), re.M
+        r"^\| (`.+`) \| ((?:[\d., ]|chosen)+) \|", (DOCS / "model.md").read_text("utf-8"), re.M
     ):
-        listed |= zip(keys.replace("`", "").split(", "), map(float, defaults.split(", ")), strict=True)
+        values = [None if value == "chosen" else float(value) for value in defaults.split(", ")]
+        listed |= zip(keys.replace("`", "").split(", "), values, strict=True)
     assert listed == asdict(TrainConfig())
 
 

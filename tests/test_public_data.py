@@ -23,14 +23,15 @@ def test_the_main_job_on_movielens(public_data):
 
 def test_accuracy_on_lastfm(public_data):
     results = json.loads(imcat("evaluate", "--json", "--split", public_data / "splits/lastfm").stdout)
-    assert results["recall@20"] >= 0.25
+    assert results["recall@20"] >= 0.32
 
 
 def test_explanations_follow_the_tags_on_citeulike(public_data):
     split = public_data / "splits/citeulike-t"
     with serving("up", split / "train.csv.gz", split / "tags.csv.gz") as server:
-        rate, chance, shares = measure_agreement(server, split, users=100)
+        rate, chance, shares, removal = measure_agreement(server, split, users=100)
     assert rate >= 0.8 > 0.3 >= chance
+    assert removal >= 0.9
     assert 0 < min(shares) <= max(shares) <= 0.35
 
 

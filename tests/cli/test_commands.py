@@ -1,4 +1,3 @@
-import json
 import multiprocessing
 import socket
 import subprocess
@@ -41,14 +40,6 @@ def test_the_demo_keeps_to_its_own_folder_and_prints_a_request():
         assert "generated" in server.log()
         assert f"curl '{server.base_url}/recommend/1'" in server.log()
     assert [path.name for path in Path().iterdir()] == ["imcat-demo"]
-
-
-def test_evaluate_on_the_store_prints_json_and_publishes_nothing(home, model):
-    results = json.loads(imcat("evaluate", "--json", "--set", "max_rounds=3").stdout)
-    # Guessing would find 20 in 480.
-    assert 0.3 < results["recall@20"] < 1
-    assert 0.15 < results["ndcg@20"] < 1
-    assert Versions(home / "models").current() == model.name
 
 
 def test_the_scheduler_retrains_with_the_settings_last_chosen(home):

@@ -24,7 +24,8 @@ def file(text, name="data.csv"):
 @pytest.mark.parametrize(("top", "liked", "seen"), [(5, 4, 3.5), (10, 8, 7), (100, 80, 79), (1, 1, 0)])
 def test_a_rating_is_liked_from_four_fifths_of_the_top(settings, reader, capsys, top, liked, seen):
     import_files(settings, [file(f"user,item,rating\nu,a,{top}\nu,b,{liked}\nu,c,{seen}\n")])
-    assert reader.history("u") == (["a", "b"], ["a", "b", "c"])
+    history = reader.history("u")
+    assert (history.liked, history.items) == (["a", "b"], ["a", "b", "c"])
     assert f"{0.8 * top:g} or more out of {top} count as liked" in capsys.readouterr().out
 
 
@@ -60,7 +61,8 @@ def test_usual_headers_are_understood_and_ids_stay_text(settings, reader, conten
 
 def test_gzip_and_named_columns(settings, reader):
     import_files(settings, [file(gzip.compress(b"a,u,5\nb,u,1\n"), "x.csv.gz")], columns="item,user,rating")
-    assert reader.history("u") == (["a"], ["a", "b"])
+    history = reader.history("u")
+    assert (history.liked, history.items) == (["a"], ["a", "b"])
 
 
 @pytest.mark.parametrize(
@@ -86,7 +88,7 @@ def test_a_bad_file_names_the_cause_and_nothing_is_stored(settings, reader, cont
     with pytest.raises(InputError, match=f"(?s){message}"):
         import_files(settings, [file("user,item\nv,z\n", "good.csv"), file(content)])
     assert reader.revision() == 0
-    assert reader.history("v").seen == []
+    assert reader.history("v").items == []
 
 
 def test_a_missing_file_is_named(settings):

@@ -2,29 +2,8 @@ import pytest
 
 from imcat.core.errors import InputError
 from imcat.core.ids import canonical_tag
-from imcat.core.interactions import FIVE_STARS, Interaction, judge
+from imcat.core.interactions import Interaction
 from imcat.core.times import parse_time
-
-
-@pytest.mark.parametrize(
-    ("events", "liked"),
-    [
-        ([("view", None)], True),
-        ([("rating", 4)], True),
-        ([("rating", 3.5)], False),
-        ([("purchase", 2), ("rating", 1)], False),
-        ([("dislike", None), ("view", None)], False),
-        ([("rating", 5), ("dislike", None)], False),
-        ([("dislike", None), ("rating", 5)], True),
-    ],
-)
-def test_the_latest_rating_or_dislike_wins(events, liked):
-    history = judge([("a", *event) for event in events], FIVE_STARS)
-    assert history == (["a"] if liked else [], ["a"])
-
-
-def test_a_history_is_ordered_by_each_items_latest_event():
-    assert judge([(item, "like", None) for item in "abca"], FIVE_STARS).liked == ["b", "c", "a"]
 
 
 def test_identity_is_the_id_or_else_the_content():

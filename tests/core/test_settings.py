@@ -48,3 +48,19 @@ def test_variables_carry_the_settings_to_another_process(monkeypatch):
     settings = load_settings(home="a b", api_key="k", redis_url="redis://cache", retrain_every="0.5s", port=9)
     monkeypatch.setattr(os, "environ", settings.variables())
     assert load_settings() == settings
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [
+        ("cart=2", "must be a JSON object"),
+        ('{"cart": -1}', "greater than or equal to 0"),
+        ('{"cart": NaN}', "type_weights"),
+        ('{"Cart": 1}', "lower-case"),
+        ('{"dislike": 1}', "dislike_weight"),
+    ],
+)
+def test_bad_type_weights_are_named(monkeypatch, value, message):
+    monkeypatch.setenv("IMCAT_TYPE_WEIGHTS", value)
+    with pytest.raises(InputError, match=message):
+        load_settings()

@@ -73,7 +73,8 @@ def test_time_orders_verdicts_and_arrival_breaks_ties(database, reader):
     add(database, Interaction("u", "a", "rating", 5, time=20), Interaction("u", "a", "rating", 1, time=10))
     add(database, Interaction("u", "b", "rating", 5), Interaction("u", "b", "rating", 1))
     add(database, Interaction("u", "c", "rating", 1), Interaction("u", "c", "rating", 5))
-    assert reader.history("u") == (["a", "c"], ["a", "b", "c"])
+    history = reader.history("u")
+    assert (history.liked, history.items) == (["a", "c"], ["a", "b", "c"])
     assert reader.snapshot().histories == [reader.history("u")]
 
 
@@ -108,4 +109,4 @@ def test_concurrent_writers_lose_nothing(settings):
     with ThreadPoolExecutor(4) as pool:
         assert sum(pool.map(write, range(4))) == 40
     with Database(settings) as database, Reader(database) as reader:
-        assert len(reader.history("u").seen) == reader.revision() == 40
+        assert len(reader.history("u").items) == reader.revision() == 40

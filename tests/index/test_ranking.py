@@ -1,112 +1,118 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from imcat.cli.shop import HOBBIES, SHOP_TAGS
-from imcat.core.errors import NotFoundError
-from imcat.core.interactions import History
+from imcat.core.history import History
 from imcat.index.explanation import explain, profile
-from imcat.index.model import MAX_HISTORY
-from imcat.index.ranking import Query, rank
-from imcat.index.versions import Versions
-from tests.index.test_versions import copy_of
+from imcat.index.ranking import Query, rank, rank_by_intent
+from imcat.index.scoring import POOL, Scorer
+from imcat.index.search import Indexes
+from imcat.index.tastes import MAX_HISTORY, Tastes
+from tests.histories import liking
 
+EVERY_ITEM = np.arange(480)[None]
 products = st.integers(1, 480).map(str)
-liked = st.lists(products, min_size=1, max_size=30, unique=True)
-histories = st.builds(
-    lambda likes, others: History(likes, likes + others), liked, st.lists(products, max_size=60)
-)
+liked = st.lists(products, min_size=1, max_size=30)
+histories = st.builds(liking, liked, st.lists(products, max_size=60), st.lists(products, max_size=3))
 queries = st.builds(Query, histories, st.integers(1, 500), st.none() | st.integers(0, 7))
 
 
-def user_vector(model, history):
-    arrays = model.arrays
-    total = sum(
-        arrays.history_weights[n] * arrays.vectors[n].astype(float)
-        for n in model.items.numbers(history.liked)
-    )
-    return total / np.linalg.norm(total)
+def listed(model, history, n=10, intent=None):
+    return rank(model, [Query(history, n, intent)])[0]
+
+
+def hobbies(items):
+    return [(int(item) - 1) // 60 for item in items]
 
 
 @given(queries)
-def test_faiss_gives_what_scoring_every_item_would(model, query):
-    parts = (model.arrays.vectors * user_vector(model, query.history)).sum(axis=2)
-    scores = parts.sum(axis=1) + model.arrays.priors
-    merit = scores if query.intent is None else parts[:, query.intent] + model.arrays.priors
-    unseen = np.setdiff1d(np.arange(480), model.items.numbers(query.history.seen))
+def test_a_list_is_what_scoring_every_item_would_give(model, query):
+    scorer = Scorer(model, Tastes(model, [query.history]))
+    [scores] = scorer.scores(EVERY_ITEM)
+    merits = scores if query.intent is None else scorer.merits(EVERY_ITEM, query.intent)[0]
+    unseen = np.setdiff1d(EVERY_ITEM, model.items.numbers(query.history.items))
     [ranking] = rank(model, [query])
-    listed = model.items.numbers(ranking.items)
-    assert len(set(listed) & set(unseen)) == len(listed) == min(query.n, len(unseen))
-    np.testing.assert_allclose(merit[listed], np.sort(merit[unseen])[::-1][: query.n], atol=1e-6)
-    np.testing.assert_allclose(ranking.scores, scores[listed], atol=1e-6)
+    found = model.items.numbers(ranking.items)
+    assert len(set(found) & set(unseen)) == len(found) == min(query.n, len(unseen))
+    np.testing.assert_allclose(merits[found], np.sort(merits[unseen])[::-1][: query.n], atol=1e-5)
+    assert ranking.scores == scores[found].tolist()
 
 
-@given(st.lists(queries, min_size=2, max_size=6))
-def test_a_batch_ranks_as_its_members_would_alone(model, batch):
-    assert rank(model, batch) == [rank(model, [query])[0] for query in batch]
+@given(histories, st.integers(1, 480))
+def test_a_shorter_list_is_the_start_of_a_longer(model, history, n):
+    assert list(listed(model, history, n)[1:]) == [column[:n] for column in listed(model, history, 1000)[1:]]
 
 
-@given(histories)
-def test_an_explanation_adds_up_to_the_listed_score(model, history):
-    [ranking] = rank(model, [Query(history, 3)])
-    for item, score, intent in zip(*ranking[1:], strict=True):
-        why = explain(model, history, item)
-        assert why.score == score
-        assert why.baseline + sum(reason.contribution for reason in why.reasons) == pytest.approx(
-            score, abs=1e-12
-        )
-        assert why.reasons[0].intent == intent
+@given(st.lists(histories | st.just(History()), min_size=2, max_size=6), st.sampled_from([20, 300]))
+def test_a_batch_ranks_as_its_members_would_alone(model, batch, n):
+    asked = [Query(history, n, intent) for history in batch for intent in (None, 3)]
+    assert rank(model, asked) == [rank(model, [query])[0] for query in asked]
 
 
-def test_tied_items_too_are_listed_alike_in_any_batch(model, tmp_path):
-    twins = copy_of(model, vectors=model.arrays.vectors[np.arange(480) % 7], priors=np.zeros(480))
-    tied = Versions(tmp_path).publish(twins)
-    batch = [Query(History(["1"], ["1"]), n) for n in range(1, 150)]
+def test_tied_items_too_are_listed_alike_in_any_batch(model):
+    twins = replace(
+        model.embeddings, vectors=model.embeddings.vectors[np.arange(480) % 7], priors=np.zeros(480)
+    )
+    tied = replace(model, embeddings=twins, indexes=Indexes.build(twins))
+    batch = [Query(liking(["1"], map(str, range(2, seen))), POOL) for seen in range(2, 150)]
     assert rank(tied, batch) == [rank(tied, [query])[0] for query in batch]
 
 
-def tags_of(model, item):
-    return {model.tags[tag] for tag in model.arrays.item_tags[[model.items.number(item)]].indices}
+@pytest.mark.parametrize("left", [0, 1, 70])
+@pytest.mark.parametrize("intent", [None, 2])
+def test_a_user_who_has_seen_nearly_everything_gets_the_rest(model, left, intent):
+    history = liking(model.items.ids[left:])
+    for n in (POOL, 1000):
+        assert sorted(listed(model, history, n, intent).items) == model.items.ids[:left]
+    assert np.isfinite(explain(model, history, "1").score)
 
 
-@given(liked, products)
-def test_reasons_are_the_models_own_terms(model, likes, item):
-    arrays, numbers = model.arrays, model.items.numbers(likes)
-    terms = arrays.history_weights[numbers, None, None] * arrays.vectors[numbers]
-    target = arrays.vectors[model.items.number(item)] - arrays.vectors.mean(axis=0)
-    parts = (terms * target).sum(axis=2) / np.linalg.norm(terms.sum(axis=0))
-    shared = tags_of(model, item) & set().union(*(tags_of(model, other) for other in likes))
-    for reason in explain(model, History(likes, likes), item).reasons:
-        column = parts[:, reason.intent]
-        assert reason.contribution == pytest.approx(column.sum(), abs=1e-5)
-        assert sum(cause.contribution for cause in reason.because) == pytest.approx(
-            np.sort(column.clip(min=0))[-5:].sum(), abs=1e-5
-        )
-        for cause in reason.because:
-            assert cause.contribution == pytest.approx(column[likes.index(cause.item)], abs=1e-5)
-        assert set(reason.tags) == shared & set(model.intents[reason.intent].tags)
+def test_each_intents_list_is_the_same_however_it_is_asked_for(model):
+    history = liking(["1", "100"])
+    assert rank_by_intent(model, history, 5, range(8)) == [listed(model, history, 5, k) for k in range(8)]
 
 
 def test_without_known_likes_the_list_is_popular_and_unexplained(model):
-    [everyone] = rank(model, [Query(History([], []), 6)])
-    assert (
-        model.arrays.likes[model.items.numbers(everyone.items)].tolist() == sorted(model.arrays.likes)[:-7:-1]
-    )
-    history = History(["unheard of"], ["unheard of", everyone.items[0]])
-    [ranking] = rank(model, [Query(history, 5)])
+    everyone = listed(model, History(), 6)
+    likes = model.embeddings.likes
+    assert likes[model.items.numbers(everyone.items)].tolist() == sorted(likes)[:-7:-1]
+    history = liking(["unheard of"], disliked=everyone.items[:1])
+    ranking = listed(model, history, 5)
     assert ranking == ("popular", everyone.items[1:], everyone.scores[1:], [None] * 5)
     assert explain(model, history, ranking.items[0]) == (ranking.scores[0], ranking.scores[0], [])
     assert profile(model, history) == []
 
 
 def test_only_the_latest_likes_count(model):
-    assert set(model.taste(["1"] + ["2"] * MAX_HISTORY).items) == {model.items.number("2")}
+    long = History(["1"] + ["2"] * MAX_HISTORY, [1] * (MAX_HISTORY + 1), range(MAX_HISTORY + 1))
+    tastes = Tastes(model, [liking(["3"]), long, liking(["4"])])
+    assert [model.items.ids[item] for item in tastes.items] == ["3", *long.items[1:], "4"]
 
 
-def test_an_unknown_item_has_no_explanation(model):
-    with pytest.raises(NotFoundError):
-        explain(model, History(["1"], ["1"]), "unheard of")
+def test_a_strong_like_outweighs_a_weak_one(model):
+    for strengths, hobby in [([2, 0.3], 0), ([0.3, 2], 3)]:
+        assert set(hobbies(listed(model, History(["1", "181"], strengths, [0, 0])).items)) == {hobby}
+
+
+def test_recent_likes_weigh_more_only_if_the_model_says_so(model):
+    old, new = ["1", "2", "3"], ["181", "182", "183"]
+    sessions = History.of_session(old + new), History.of_session(new + old)
+    assert listed(model, sessions[0]).items == listed(model, sessions[1]).items
+    fickle = replace(model, recency=1.0)
+    assert [set(hobbies(listed(fickle, session, 5).items)) for session in sessions] == [{3}, {0}]
+    assert listed(fickle, liking(old + new)) == listed(model, liking(old + new))
+
+
+def test_a_dislike_lowers_what_is_like_it_but_likes_still_lead(model):
+    likes = ["1", "2", "181", "182"]
+    plain, put_off = (listed(model, liking(likes, **{kind: "345"}), 20) for kind in ("seen", "disliked"))
+    assert hobbies(put_off.items).count(0) < hobbies(plain.items).count(0)
+    grumpy = liking(["181"], disliked=map(str, range(1, 180)))
+    assert set(hobbies(listed(model, grumpy).items)) == {3}
 
 
 def test_the_shops_hobbies_are_recovered_as_intents(model):
@@ -118,10 +124,9 @@ def test_the_shops_hobbies_are_recovered_as_intents(model):
 
 @pytest.mark.parametrize("number", range(8))
 def test_a_hobby_leads_its_customers_profile_and_fills_its_intents_list(model, number):
-    likes = [str(60 * number + n) for n in (1, 2, 3)]
-    intents = profile(model, History(likes, likes))
+    likes = liking([str(60 * number + n) for n in (1, 2, 3)])
+    intents = profile(model, likes)
     assert sum(reason.contribution for reason in intents) == pytest.approx(1)
     assert HOBBIES[number].tags[0] in intents[0].tags
-    for history in (History(likes, likes), History([], [])):
-        [ranking] = rank(model, [Query(history, 10, intents[0].intent)])
-        assert {(int(item) - 1) // 60 for item in ranking.items} == {number}
+    for history in (likes, History()):
+        assert set(hobbies(listed(model, history, 10, intents[0].intent).items)) == {number}

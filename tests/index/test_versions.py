@@ -5,18 +5,15 @@ import numpy as np
 import pytest
 
 from imcat.core.errors import ModelError
-from imcat.core.ids import Vocabulary
-from imcat.core.interactions import History
 from imcat.index.folder import write_model
 from imcat.index.ranking import Query, rank
 from imcat.index.versions import Versions
+from tests.histories import liking
 
 
 def copy_of(model, **changes):
-    arrays = replace(model.arrays, **changes)
-    return lambda folder: write_model(
-        folder, arrays, model.items, Vocabulary(model.tags), model.manifest.training
-    )
+    changed = replace(model, embeddings=replace(model.embeddings, **changes))
+    return lambda folder: write_model(folder, changed, model.tags, model.manifest.training)
 
 
 @pytest.fixture
@@ -37,7 +34,7 @@ def test_old_models_are_pruned_but_stay_usable_where_loaded(model, versions):
         "CURRENT",
     ]
     assert versions.current() == published[-1].name
-    query = Query(History(["1"], ["1"]), 5)
+    query = Query(liking(["1"]), 5)
     assert rank(published[0], [query]) == rank(model, [query])
 
 
@@ -51,12 +48,12 @@ def test_a_failed_write_leaves_the_pointer_and_nothing_else(model, versions):
     with pytest.raises(ModelError, match="No space left"):
         versions.publish(full_disk)
     with pytest.raises(ModelError, match="priors are not all finite"):
-        versions.publish(copy_of(model, priors=model.arrays.priors * np.nan))
+        versions.publish(copy_of(model, priors=model.embeddings.priors * np.nan))
     assert versions.current() == live
     assert {path.name for path in versions.root.iterdir()} == {live, "CURRENT"}
 
 
-@pytest.mark.parametrize("name", ["vectors.npy", "intent-3.faiss", "names.json", "manifest.json"])
+@pytest.mark.parametrize("name", ["embeddings.vectors.npy", "intent-3.faiss", "names.json", "manifest.json"])
 def test_a_damaged_file_is_named(model, versions, name):
     live = versions.publish(copy_of(model)).name
     file = versions.root / live / name
@@ -65,8 +62,9 @@ def test_a_damaged_file_is_named(model, versions, name):
         versions.load(live)
 
 
-def test_a_newer_format_is_refused_by_name(versions):
-    (versions.root / "new").mkdir(parents=True)
-    (versions.root / "new" / "manifest.json").write_text(json.dumps({"format": 99}))
-    with pytest.raises(ModelError, match="format 99, from a newer imcat"):
-        versions.load("new")
+@pytest.mark.parametrize(("number", "age"), [(99, "a newer"), (1, "an older")])
+def test_another_format_is_refused_by_name(versions, number, age):
+    (versions.root / "other").mkdir(parents=True)
+    (versions.root / "other" / "manifest.json").write_text(json.dumps({"format": number}))
+    with pytest.raises(ModelError, match=f"format {number}, from {age} imcat"):
+        versions.load("other")

@@ -1,6 +1,9 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from imcat.index.versions import Versions
 from tests.index.test_versions import copy_of
@@ -19,6 +22,9 @@ def test_models_swap_without_a_failed_or_mixed_answer(home, model):
     versions, done = Versions(home / "models"), threading.Event()
     answers = []
 
+    def offset(shift):
+        return np.float32([0, 0, 0, 0, 0, shift])
+
     def ask():
         while not done.is_set():
             answer = server.json("/recommend/1")
@@ -30,7 +36,12 @@ def test_models_swap_without_a_failed_or_mixed_answer(home, model):
         readers = [pool.submit(ask) for _ in range(3)]
         try:
             for shift in (1, 2, 3):
-                name = versions.publish(copy_of(model, priors=model.arrays.priors + shift)).name
+                network = replace(
+                    model.ranker.network, second_bias=model.ranker.network.second_bias + offset(shift)
+                )
+                name = versions.publish(
+                    copy_of(replace(model, ranker=replace(model.ranker, network=network)))
+                ).name
                 shifts[name] = shift
                 eventually(lambda name=name: {served for served, _ in answers[-30:]} == {name}, 30)
         finally:

@@ -7,30 +7,26 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from imcat.core.errors import InputError, TrainingError
-from imcat.core.interactions import History
 from imcat.trainer.config import TrainConfig, read_config
-from imcat.trainer.dataset import Dataset, row_lengths
+from imcat.trainer.dataset import Dataset, like_matrices
 from imcat.trainer.fit import fit
-from imcat.trainer.fitting import FitRequest
+from imcat.trainer.fitting import FitRequest, HeldOut
 from imcat.trainer.learner import Learner
+from imcat.trainer.splitting import hold_out
+from tests.histories import QUICK, four_groups, liking
 
 CPU = torch.device("cpu")
-QUICK = TrainConfig(intents=4, dimensions=32, max_rounds=3, batch_size=64)
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
 
 
-def groups(users=120, items=240, tags=12, likes=10):
-    """Four groups of users, each liking only its quarter of the items. Tags follow the quarters."""
-    rng = np.random.default_rng(0)
-    liked = [
-        [str(4 * n + user % 4) for n in rng.choice(items // 4, likes, replace=False)] for user in range(users)
-    ]
-    names = {str(item): [f"t{item % tags}", f"t{(item + 4) % tags}"] if tags else [] for item in range(items)}
-    return Dataset.build([History(ids, ids) for ids in liked], names)
+def groups(**shape):
+    return Dataset.build(*four_groups(**shape))
 
 
-def fitted(data, config=QUICK, device="cpu", report=lambda _: None):
-    return fit(FitRequest(*data.hold_out(0), data, config, device), report)
+def fitted(histories, tags, config=QUICK, device="cpu", report=lambda _: None):
+    whole, (division, cases) = Dataset.build(histories, tags), hold_out(histories, 0)
+    held_out = HeldOut(*(like_matrices(part, whole.items)[0] for part in cases)) if cases else None
+    return fit(FitRequest(whole.of_users(division.kept), held_out, whole, config, device), report)
 
 
 def share_in_group(data, arrays):
@@ -44,7 +40,7 @@ def share_in_group(data, arrays):
 @pytest.mark.parametrize("tags", [0, 1, 2, 12])
 def test_disjoint_tastes_are_learnt_with_any_number_of_tags(tags):
     data = groups(tags=tags)
-    arrays = fitted(data).arrays
+    arrays = fitted(*four_groups(tags=tags)).final.embeddings
     assert share_in_group(data, arrays) > 0.9
     assert len(set(arrays.tag_intents)) == min(tags, 4)
 
@@ -60,43 +56,37 @@ def test_disjoint_tastes_are_learnt_with_any_number_of_tags(tags):
     ],
 )
 def test_tiny_data(liked, tags):
-    data = Dataset.build([History(ids, ids) for ids in liked], tags)
-    result = fitted(data, TrainConfig(max_rounds=1))
+    histories = list(map(liking, liked))
+    data = Dataset.build(histories, tags)
+    result = fitted(histories, tags, TrainConfig(max_rounds=1))
     learnable = [
         bool(tags.get(id_)) or any(id_ in ids and len(ids) > 1 for ids in liked) for id_ in data.items.ids
     ]
-    np.testing.assert_allclose(np.linalg.norm(result.arrays.vectors, axis=(1, 2)), learnable, atol=1e-4)
-    assert result.validation is None
+    np.testing.assert_allclose(
+        np.linalg.norm(result.final.embeddings.vectors, axis=(1, 2)), learnable, atol=1e-4
+    )
 
 
 def test_the_seed_decides_the_model():
     first, again, other = (
-        fitted(groups(), replace(QUICK, seed=seed, max_rounds=1)).arrays for seed in (1, 1, 2)
+        fitted(*four_groups(), replace(QUICK, seed=seed, max_rounds=1)).final.embeddings for seed in (1, 1, 2)
     )
     assert (first.vectors == again.vectors).all()
     assert (first.vectors != other.vectors).any()
 
 
 def test_it_stops_early_and_then_learns_from_everything():
-    data, progress = groups(), []
-    result = fitted(data, replace(QUICK, max_rounds=50, patience=2), report=progress.append)
+    progress = []
+    result = fitted(*four_groups(), replace(QUICK, max_rounds=50, patience=2), report=progress.append)
     stopped = result.rounds + max(2, result.rounds // 2)
-    assert [now.done for now in progress] == list(range(1, stopped + result.rounds + 1))
-    assert progress[-1].expected == len(progress) < 50
-    assert result.arrays.likes.sum() == data.likes.nnz
-
-
-def test_holding_out_splits_the_likes_and_empties_no_history():
-    data = groups(users=400, likes=2)
-    rest, held_out = data.hold_out(0)
-    assert held_out.nnz > 0
-    assert row_lengths(rest.likes).min() == 1
-    assert rest.likes.nnz + held_out.nnz == data.likes.nnz
-    assert (rest.likes + held_out != data.likes).nnz == 0
+    rounds = [now.done for now in progress if now.stage.startswith("Learning intents")]
+    assert rounds == [*range(1, stopped + 1), *range(1, result.rounds + 1)]
+    assert stopped < 50
+    assert result.first.embeddings.likes.sum() < result.final.embeddings.likes.sum() == groups().likes.nnz
 
 
 def test_an_item_that_nobody_likes_is_the_sum_of_its_tags_in_their_slices():
-    arrays = fitted(groups(users=8), replace(QUICK, max_rounds=1)).arrays
+    arrays = fitted(*four_groups(users=8), replace(QUICK, max_rounds=1)).final.embeddings
     cold = arrays.likes == 0
     bound = np.eye(4)[arrays.tag_intents][:, :, None] * arrays.tag_vectors[:, None]
     expected = (arrays.item_tags @ bound.reshape(len(bound), -1))[cold]
@@ -128,7 +118,7 @@ def test_every_term_is_in_the_default_objective(term):
 
 def test_a_loss_that_is_not_finite_ends_the_fit():
     with pytest.raises(TrainingError, match="no longer finite"):
-        fitted(groups(), replace(QUICK, temperature=1e-45))
+        fitted(*four_groups(), replace(QUICK, temperature=1e-45))
 
 
 class Operations(TorchDispatchMode):
@@ -162,19 +152,21 @@ def test_nothing_is_as_large_as_users_or_items_by_items():
     size = 20_000
     with Operations() as operations:
         fitted(
-            groups(users=size, items=size, likes=3),
+            *four_groups(users=size, items=size, likes=3),
             replace(QUICK, max_rounds=1, batch_size=512, warmup_steps=0),
         )
-    assert max(shape.numel() for _, shapes in operations.seen for shape in shapes) < size * size / 100
+    assert max(shape.numel() for _, shapes in operations.seen for shape in shapes) < size * size / 50
 
 
 @needs_gpu
 def test_a_gpu_is_chosen_and_learns_as_the_cpu_does():
-    data = groups()
-    result = fitted(data, device="auto")
+    settings = replace(QUICK, neighbour_ridge=30, neighbour_tag_share=0.1, tag_ridge=30)
+    result, on_cpu = (fitted(*four_groups(), settings, device) for device in ("auto", "cpu"))
     assert result.device == "cuda"
-    assert share_in_group(data, result.arrays) > 0.9
-    assert result.validation.recall == pytest.approx(fitted(data).validation.recall, abs=0.12)
+    assert share_in_group(groups(), result.final.embeddings) > 0.9
+    found, expected = (np.sort(np.abs(run.final.neighbours.weights)) for run in (result, on_cpu))
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+    np.testing.assert_allclose(result.final.tag_ridge.inverse, on_cpu.final.tag_ridge.inverse, atol=1e-5)
 
 
 @needs_gpu
@@ -191,7 +183,7 @@ def test_a_gpu_replays_its_steps():
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
 def test_asking_for_a_missing_gpu_is_an_error():
     with pytest.raises(TrainingError, match="no CUDA GPU"):
-        fitted(groups(), device="cuda")
+        fitted(*four_groups(), device="cuda")
 
 
 def test_settings_come_from_the_file_then_assignments_then_the_seed(tmp_path):

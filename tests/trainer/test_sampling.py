@@ -20,7 +20,7 @@ def test_batches_hold_true_entries_once_and_reach_them_all():
     drawn, shapes = np.zeros_like(dense), set()
     for _ in range(200):
         rows, slots = sampler()
-        pairs = torch.stack([rows[slots.row], slots.column])[:, slots.filled > 0]
+        pairs = torch.stack([rows[slots.row], slots.column])[:, slots.weights > 0]
         assert pairs.unique(dim=1).shape == pairs.shape
         drawn[*pairs.numpy()] = 1
         shapes.add((rows.shape, slots.row.shape))

@@ -34,7 +34,7 @@ def import_files(
     from imcat.core.store import Database, writing
 
     names = columns.split(",") if columns else None
-    interaction_files = [InteractionFile(Table(path, names)) for path in interactions]
+    interaction_files = [InteractionFile(Table(path, names), settings.type_weights) for path in interactions]
     item_files = [ItemFile(Table(path, None if interactions else names)) for path in items]
     summary = []
     with Database(settings) as database, writing(database, dry_run=dry_run) as writer:

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from imcat.cli import data, serving, training
+from imcat.cli import data, evaluating, serving, training
 from imcat.core.errors import ImcatError
 
 app = typer.Typer(
@@ -20,7 +20,8 @@ app.command()(serving.up)
 app.add_typer(data.importing, name="import")
 app.command()(data.ratings)
 app.command()(training.train)
-app.command()(training.evaluate)
+app.command()(evaluating.evaluate)
+app.command()(evaluating.tune)
 app.command()(serving.serve)
 app.command()(serving.scheduler)
 

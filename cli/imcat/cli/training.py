@@ -1,10 +1,8 @@
-"""Commands that train."""
+"""The command that trains, and how training is shown."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -13,6 +11,7 @@ from imcat.trainer.config import read_config
 
 if TYPE_CHECKING:
     from imcat.index.model import Model
+    from imcat.trainer.fitting import Progress as Step
     from imcat.trainer.fitting import Reporter
 
 
@@ -31,18 +30,24 @@ def progress_bar() -> Iterator["Reporter"]:
     )
     with Progress(*columns, console=Console(stderr=True), refresh_per_second=4) as bar:
         task = bar.add_task("Preparing", total=None, note="")
-        yield lambda now: bar.update(
-            task,
-            description=now.stage,
-            completed=now.done,
-            total=now.expected,
-            note="" if now.recall is None else f"held-out recall@20 {now.recall:.3f}",
-        )
+
+        def show(now: "Step") -> None:
+            note = "" if now.recall is None else f"held-out recall@20 {now.recall:.3f}"
+            bar.update(task, description=now.stage, completed=now.done, total=now.expected, note=note)
+            # A finished stage would otherwise stop the clock.
+            bar.tasks[task].finished_time = None
+
+        yield show
 
 
 def announce(model: "Model") -> None:
     training = model.manifest.training
     typer.echo(f"Model {model.name}: {len(model.items):,} items, {training.seconds} s on {training.device}")
+    if metrics := training.metrics:
+        typer.echo(
+            f"  held-out recall@20 {metrics['recall@20']:.3f} for {metrics['users']:,} users "
+            f"(popular items: {metrics['popular_recall@20']:.3f})"
+        )
     for intent in model.intents:
         if intent.tags:
             typer.echo(f"  intent {intent.intent}: {intent.label} ({len(intent.tags):,} tags)")
@@ -63,31 +68,3 @@ def train(
     with progress_bar() as report:
         model = job.train(settings, chosen, device, report)
     announce(model)
-
-
-def evaluate(
-    split: Annotated[Path | None, typer.Option(help="A folder of train, valid, test and tags files.")] = None,
-    refit: Annotated[bool, typer.Option("--refit", help="Learn from valid too, before the test.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    device: options.Device = "auto",
-    config: options.ConfigFile = None,
-    assignments: options.Assignments = None,
-    seed: options.Seed = None,
-    home: options.Home = None,
-) -> None:
-    """Measure accuracy on a split, or on a random one of the store. Nothing is published."""
-    from imcat.core.settings import load_settings
-    from imcat.trainer import evaluation, job
-
-    settings, chosen = load_settings(home=home), read_config(config, assignments or [], seed)
-    if split:
-        data = evaluation.Split.read(split)
-    else:
-        data = evaluation.Split.at_random(job.read_snapshot(settings), chosen.seed)
-    with progress_bar() as report:
-        results = evaluation.evaluate(data, chosen, device, refit, report)
-    if as_json:
-        typer.echo(json.dumps(results))
-    else:
-        for name, value in results.items():
-            typer.echo(f"{name:<18}{round(value, 4) if isinstance(value, float) else value}")

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from itertools import repeat
 
 from imcat.core.errors import InputError
 
@@ -38,6 +39,10 @@ class Vocabulary:
 
     def number(self, id_: str) -> int | None:
         return self._numbers.get(id_)
+
+    def places(self, ids: Iterable[str]) -> list[int]:
+        """A number for every one of `ids`: -1 if it is not known."""
+        return list(map(self._numbers.get, ids, repeat(-1)))
 
     def numbers(self, ids: Iterable[str]) -> list[int]:
         """The numbers of those `ids` that are known, in order."""

@@ -31,7 +31,7 @@ def import_interactions(
                 except InputError as error:
                     raise file.table.error(error) from None
                 ratings += 1
-                liked += row.value >= rule.liked_from
+                liked += rule.likes(row.value)
             yield row
 
     written = writer.add_interactions(chain.from_iterable(map(checked, files)))

@@ -1,20 +1,29 @@
-"""Interactions, and what they say about a user's likes."""
+"""Interactions, their types, and the rule for ratings."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Self, get_args
+from typing import NamedTuple, Self
 
 from imcat.core.errors import InputError
 
-InteractionType = Literal["view", "click", "like", "purchase", "rating", "dislike"]
-TYPES: tuple[InteractionType, ...] = get_args(InteractionType)
+TYPE_WEIGHTS = {"view": 0.25, "click": 0.5, "like": 1.0, "rating": 1.0, "purchase": 3.0}
+"""What each type counts for, unless the settings say otherwise. A dislike is a type too, with no weight."""
+
+_DISLIKED_SHARE = 2 / 5
+
+
+def check_type(name: str, weighted: Collection[str]) -> str:
+    """Return `name` unchanged if it is `dislike` or one of the `weighted` types."""
+    if name not in weighted and name != "dislike":
+        raise InputError(f"the types are {', '.join(weighted)} and dislike; IMCAT_TYPE_WEIGHTS adds more")
+    return name
 
 
 class Interaction(NamedTuple):
     user: str
     item: str
-    type: InteractionType = "like"
+    type: str = "like"
     value: float | None = None
     time: float | None = None
     id: str | None = None
@@ -56,33 +65,18 @@ class RatingRule:
                 f"the rating {rating:g} is outside the scale, 0 to {self.scale:g} (see `imcat ratings`)"
             )
 
+    def likes(self, rating: float) -> bool:
+        return rating >= self.liked_from
+
+    def dislikes(self, rating: float) -> bool:
+        """Of a rating that is not liked."""
+        return rating <= _DISLIKED_SHARE * self.scale
+
     def __str__(self) -> str:
-        return (
-            f"ratings of {self.liked_from:g} or more out of {self.scale:g} count as liked, lower ones as seen"
-        )
+        liked = f"ratings of {self.liked_from:g} or more out of {self.scale:g} count as liked"
+        if self.liked_from <= (highest := _DISLIKED_SHARE * self.scale):
+            return f"{liked}, and lower ones as disliked"
+        return f"{liked}, those of {highest:g} or less as disliked, and the rest as seen"
 
 
 FIVE_STARS = RatingRule.for_scale(5)
-
-
-class History(NamedTuple):
-    """A user's item ids, oldest first. `seen` holds every item, liked or not."""
-
-    liked: list[str]
-    seen: list[str]
-
-
-def judge(events: Iterable[tuple[str, str, float | None]], rule: RatingRule) -> History:
-    """Fold one user's (item, type, value) events, oldest first, into a history.
-
-    The latest rating or dislike of an item decides; without one, any interaction is a like.
-    """
-    verdicts: dict[str, bool] = {}
-    for item, type_, value in events:
-        liked = verdicts.pop(item, True)
-        if type_ == "dislike":
-            liked = False
-        elif type_ == "rating":
-            liked = value is not None and value >= rule.liked_from
-        verdicts[item] = liked
-    return History([item for item, liked in verdicts.items() if liked], list(verdicts))

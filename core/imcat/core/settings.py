@@ -1,5 +1,6 @@
 """How to run: flags, then IMCAT_* variables, then imcat.toml. What to fit is `TrainConfig`."""
 
+import json
 import os
 import re
 import tomllib
@@ -11,27 +12,36 @@ from pydantic_settings import (
     BaseSettings,
     PydanticBaseSettingsSource,
     SettingsConfigDict,
+    SettingsError,
     TomlConfigSettingsSource,
 )
 
 from imcat.core.errors import InputError, unknown_name
+from imcat.core.interactions import TYPE_WEIGHTS
+from imcat.core.times import parse_duration
 
 _PREFIX = "IMCAT_"
 _FILE = "imcat.toml"
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-
-
-def _seconds(duration: object) -> float:
-    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhd])", str(duration))
-    if not match:
-        raise ValueError("a duration is a number and a unit, such as 90s, 15m, 6h or 1d")
-    return float(match[1]) * _UNITS[match[2]]
 
 
 def _redis_url(url: SecretStr) -> SecretStr:
     if not url.get_secret_value().startswith(("redis://", "rediss://", "unix://")):
         raise ValueError("it must start with redis://, rediss:// or unix://")
     return url
+
+
+def _with_usual_types(weights: dict[str, float]) -> dict[str, float]:
+    for name in weights:
+        if name == "dislike":
+            raise ValueError("a dislike has no weight here; see the training setting dislike_weight")
+        if not re.fullmatch(r"[^\WA-Z]([^\WA-Z]|[ .-](?=.)){0,63}", name):
+            raise ValueError(
+                f"a type is up to 64 lower-case letters, digits and _ . - or spaces, not {name!r}"
+            )
+    return TYPE_WEIGHTS | weights
+
+
+_Weight = Annotated[float, Field(ge=0, le=1e6)]
 
 
 class Settings(BaseSettings):
@@ -45,7 +55,8 @@ class Settings(BaseSettings):
     host: str = Field("127.0.0.1", min_length=1)
     port: int = Field(8000, ge=1, le=65535)
     workers: int = Field(1, ge=1)
-    retrain_every: Annotated[float, BeforeValidator(_seconds), Field(gt=0)] = Field("6h")  # type: ignore[assignment]
+    retrain_every: Annotated[float, BeforeValidator(parse_duration), Field(gt=0)] = Field("6h")  # type: ignore[assignment]
+    type_weights: Annotated[dict[str, _Weight], AfterValidator(_with_usual_types)] = Field({})
 
     @property
     def models(self) -> Path:
@@ -53,7 +64,10 @@ class Settings(BaseSettings):
 
     def variables(self) -> dict[str, str]:
         """An environment in which another process would read these same settings."""
-        values = vars(self) | {"retrain_every": f"{self.retrain_every:f}s"}
+        values = vars(self) | {
+            "retrain_every": f"{self.retrain_every:f}s",
+            "type_weights": json.dumps(self.type_weights),
+        }
         return {
             _PREFIX + name.upper(): value.get_secret_value() if isinstance(value, SecretStr) else str(value)
             for name, value in values.items()
@@ -83,6 +97,8 @@ def load_settings(**flags: Any) -> Settings:
         return Settings(**{name: value for name, value in flags.items() if value is not None})
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{_FILE}: {error}") from None
+    except SettingsError:
+        raise InputError(f'{_PREFIX}TYPE_WEIGHTS must be a JSON object, such as {{"cart": 2}}') from None
     except ValidationError as error:
         first = error.errors()[0]
         name = str(first["loc"][0])

@@ -1,4 +1,4 @@
-"""Instants, held everywhere as seconds since 1970 in UTC."""
+"""Instants, held everywhere as seconds since 1970 in UTC, and durations."""
 
 import re
 from datetime import UTC, datetime
@@ -13,6 +13,7 @@ _MILLISECONDS_FROM = 1e11
 _LATEST = 1e10
 # 1982 to 2064 as a spreadsheet counts days. As seconds they would all fall on 1 January 1970.
 _SPREADSHEET_DAYS = (30_000, 60_000)
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def parse_time(value: str | float) -> float:
@@ -32,3 +33,11 @@ def parse_time(value: str | float) -> float:
     if not 0 <= seconds < _LATEST:
         raise InputError("a time must lie between 1970 and 2286")
     return round(seconds, 3)
+
+
+def parse_duration(duration: object) -> float:
+    """In seconds."""
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhd])", str(duration))
+    if not match:
+        raise InputError(f"a duration is a number and a unit, such as 90s, 15m, 6h or 1d, not {duration!r}")
+    return float(match[1]) * _UNITS[match[2]]

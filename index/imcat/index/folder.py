@@ -1,37 +1,34 @@
 """Writing and reading a model folder: JSON, .npy arrays and FAISS files. No pickle, and nothing of users."""
 
 import json
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, is_dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from imcat.core.errors import ModelError
 from imcat.core.ids import Vocabulary
 from imcat.index import manifest
-from imcat.index.arrays import ModelArrays
 from imcat.index.labels import Intent, describe_intents
 from imcat.index.manifest import Manifest, Training
-from imcat.index.model import Model
-from imcat.index.search import Indexes, write_indexes
+from imcat.index.model import Model, Predictor
+from imcat.index.search import Indexes
 
 _NAMES = "names.json"
-_ARRAYS = [field.name for field in fields(ModelArrays)]
+_PARTS = [field for field in fields(Predictor) if field.type not in (Vocabulary, Indexes)]
+_SPARSE = ("data", "indices", "indptr", "shape")
 
 
-def write_model(
-    folder: Path, arrays: ModelArrays, items: Vocabulary, tags: Vocabulary, training: Training
-) -> None:
+def write_model(folder: Path, model: Predictor, tags: list[str], training: Training) -> None:
     """Fill the empty `folder`."""
-    for name in _ARRAYS:
-        array = getattr(arrays, name)
-        if not np.isfinite(array).all():
-            raise ModelError(f"the model's {name} are not all finite")
-        np.save(folder / f"{name}.npy", array, allow_pickle=False)
-    write_indexes(folder, arrays)
-    intents = [asdict(intent) for intent in describe_intents(arrays, tags.ids)]
-    (folder / _NAMES).write_text(json.dumps({"items": items.ids, "tags": tags.ids, "intents": intents}))
+    for part in _PARTS:
+        _write(folder, part.name, getattr(model, part.name))
+    model.indexes.write(folder)
+    intents = [asdict(intent) for intent in describe_intents(model.embeddings, tags)]
+    (folder / _NAMES).write_text(json.dumps({"items": model.items.ids, "tags": tags, "intents": intents}))
     checksums = {file.name: manifest.checksum(file) for file in sorted(folder.iterdir())}
     written = Manifest(created=datetime.now(UTC), training=training, checksums=checksums)
     (folder / manifest.FILE).write_bytes(written.model_dump_json(indent=2).encode())
@@ -41,8 +38,7 @@ def load_model(folder: Path) -> Model:
     """Check every file, then map it. The model stays usable even if its folder is then deleted."""
     found = Manifest.read(folder)
     found.verify(folder)
-    # As plain arrays, since indexing a memmap costs several times as much.
-    arrays = ModelArrays(*(np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in _ARRAYS))
+    parts = {part.name: _read(folder, part.name, part.type) for part in _PARTS}
     names = json.loads((folder / _NAMES).read_bytes())
     return Model(
         name=folder.name,
@@ -50,6 +46,28 @@ def load_model(folder: Path) -> Model:
         items=Vocabulary(names["items"]),
         tags=names["tags"],
         intents=[Intent(**intent) for intent in names["intents"]],
-        arrays=arrays,
-        indexes=Indexes(folder, arrays.intents),
+        indexes=Indexes.read(folder, parts["embeddings"].intents),
+        **parts,
     )
+
+
+def _write(folder: Path, name: str, part: Any) -> None:
+    """A file for each array, under a name such as `ranker.network.first.npy`."""
+    if is_dataclass(part) or isinstance(part, csr_array):
+        for inner in [field.name for field in fields(part)] if is_dataclass(part) else _SPARSE:
+            _write(folder, f"{name}.{inner}", getattr(part, inner))
+    elif np.isfinite(part).all():
+        np.save(folder / f"{name}.npy", np.asarray(part, order="C"), allow_pickle=False)
+    else:
+        raise ModelError(f"the model's {name} are not all finite")
+
+
+def _read(folder: Path, name: str, kind: Any) -> Any:
+    if isinstance(kind, type) and is_dataclass(kind):
+        return kind(*(_read(folder, f"{name}.{field.name}", field.type) for field in fields(kind)))
+    if kind is csr_array:
+        data, indices, offsets, shape = (_read(folder, f"{name}.{inner}", np.ndarray) for inner in _SPARSE)
+        return csr_array((data, indices, offsets), shape=tuple(shape))
+    # As a plain array, since indexing a memmap costs several times as much.
+    array = np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
+    return float(array) if kind is float else array

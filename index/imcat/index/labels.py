@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from imcat.index.arrays import Floats, ModelArrays
+from imcat.index.arrays import Embeddings, Floats
 
 _LABEL_TAGS = 3
 _LABEL_CANDIDATES = 20
@@ -23,7 +23,7 @@ class Intent:
     """The whole cluster, most distinctive first."""
 
 
-def distinctiveness(arrays: ModelArrays) -> Floats:
+def distinctiveness(arrays: Embeddings) -> Floats:
     """(T,). In proportion to the correlation between having the tag and being at home in its intent.
 
     A rare tag scores low because it marks few of the intent's items; one that is on nearly
@@ -32,7 +32,7 @@ def distinctiveness(arrays: ModelArrays) -> Floats:
     """
     items, tags = arrays.item_tags.nonzero()
     homes = arrays.home_intents
-    weights = (1.0 + arrays.likes) * (np.diff(arrays.item_tag_offsets) > 0)
+    weights = (1.0 + arrays.likes) * (np.diff(arrays.item_tags.indptr) > 0)
     total = max(weights.sum(), 1)
     shares = np.bincount(homes, weights, minlength=arrays.intents) / total
     counts = np.bincount(tags, weights[items])
@@ -41,7 +41,7 @@ def distinctiveness(arrays: ModelArrays) -> Floats:
     return np.asarray(excess / np.sqrt(counts * (total - counts + 1)))
 
 
-def describe_intents(arrays: ModelArrays, tags: Sequence[str]) -> list[Intent]:
+def describe_intents(arrays: Embeddings, tags: Sequence[str]) -> list[Intent]:
     scores = distinctiveness(arrays)
     order = np.argsort(-scores, kind="stable")
     by_tag = arrays.item_tags.tocsc()

@@ -3,13 +3,13 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import AwareDatetime, BaseModel
 
 from imcat.core.errors import ModelError
 
-FORMAT = 1
+FORMAT = 2
 FILE = "manifest.json"
 
 
@@ -24,13 +24,16 @@ class Training(BaseModel, frozen=True):
     watermark: int
     """The revision of the store that it learnt from."""
     settings: dict[str, int | float]
+    """With those that training chose for itself."""
     overrides: dict[str, int | float]
     """Those of `settings` that the user chose, and that scheduled retraining keeps."""
     device: str
     rounds: int
     seconds: float
-    metrics: dict[str, float]
-    """On held-out likes, before the final fit."""
+    validation: Literal["time", "random", "given"]
+    """How likes were held out."""
+    metrics: dict[str, int | float]
+    """On those, before the final fit. Empty if there were too few to judge by."""
 
 
 class Manifest(BaseModel, frozen=True):
@@ -43,10 +46,11 @@ class Manifest(BaseModel, frozen=True):
     def read(cls, folder: Path) -> Self:
         try:
             document = json.loads((folder / FILE).read_bytes())
-            if document["format"] > FORMAT:
+            if document["format"] != FORMAT:
+                age = "a newer" if document["format"] > FORMAT else "an older"
                 raise ModelError(
-                    f"the model {folder.name} has format {document['format']}, from a newer imcat; "
-                    f"this one reads format {FORMAT}"
+                    f"the model {folder.name} has format {document['format']}, from {age} imcat; "
+                    f"this one reads format {FORMAT}, which `imcat train` writes"
                 )
             return cls.model_validate(document)
         except (OSError, ValueError, KeyError, TypeError) as error:

@@ -1,20 +1,22 @@
-"""The one ranking path, for HTTP and evaluation alike."""
+"""The one ranking path, for HTTP, training and evaluation alike."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from imcat.core.interactions import History
-from imcat.index.arrays import Ints
-from imcat.index.model import Model, Taste
+from imcat.core.history import History
+from imcat.index.model import Predictor
+from imcat.index.scoring import POOL, Scorer
+from imcat.index.tastes import Tastes
 
 Source = Literal["personal", "popular"]
 
-# The indexes are in half precision, so near ties can fall either side of a search's cut.
-_SPARE_CANDIDATES = 4
-_DEPTH_STEP = 8
+# Every list that goes past the pool has the same candidates, so a shorter one is the start of a longer.
+_LONG_LIST = 1000
+_CELLS_AT_ONCE = 1 << 19
+_USERS_AT_ONCE = 128
 
 
 class Query(NamedTuple):
@@ -32,56 +34,69 @@ class Ranking(NamedTuple):
     """The intent asked for, or else the one that adds most to each score, if any adds to it."""
 
 
-def rank(model: Model, queries: Sequence[Query]) -> list[Ranking]:
+def in_batches(model: Predictor, histories: Sequence[History]) -> Iterator[Tastes]:
+    """In order, and few enough at a time to keep a scorer's memory small."""
+    size = max(1, min(_CELLS_AT_ONCE // len(model.items), _USERS_AT_ONCE))
+    for start in range(0, len(histories), size):
+        yield Tastes(model, histories[start : start + size])
+
+
+def rank(model: Predictor, queries: Sequence[Query]) -> list[Ranking]:
     """Each query's best unseen items: n of them, or all that there are."""
-    tastes = [model.taste(query.history.liked) for query in queries]
-    seen = [set(model.items.numbers(query.history.seen)) for query in queries]
-    depths = [query.n + len(items) + _SPARE_CANDIDATES for query, items in zip(queries, seen, strict=True)]
-
-    candidates: dict[int, Ints] = {}
-    # A query's depth must not depend on its batch, since it decides which of many tied items FAISS keeps.
-    searches: defaultdict[tuple[int | None, int], list[int]] = defaultdict(list)
-    for number, (query, taste, depth) in enumerate(zip(queries, tastes, depths, strict=True)):
-        if taste.personal:
-            searches[query.intent, depth + -depth % _DEPTH_STEP].append(number)
-        else:
-            candidates[number] = _popular(model, query.intent)[:depth]
-    for (intent, depth), numbers in searches.items():
-        users = np.array([tastes[number].vector for number in numbers])
-        found = model.indexes.best(users, depth, intent)
-        candidates.update(zip(numbers, found, strict=True))
-
-    rankings = []
+    alike: defaultdict[tuple[int, int | None], list[int]] = defaultdict(list)
     for number, query in enumerate(queries):
-        unseen = [item for item in candidates[number].tolist() if item not in seen[number]]
-        pool = np.array(unseen[: query.n + _SPARE_CANDIDATES], dtype=np.intp)
-        rankings.append(_order(model, query, tastes[number], pool))
-    return rankings
+        alike[query.n, query.intent].append(number)
+    rankings: dict[int, Ranking] = {}
+    for (n, intent), numbers in alike.items():
+        found = []
+        for tastes in in_batches(model, [queries[number].history for number in numbers]):
+            personal = _personal(model, Scorer(model, tastes), n, intent) if tastes.personal.any() else []
+            found += [
+                personal[user] if known else _popular(model, tastes, user, n, intent)
+                for user, known in enumerate(tastes.personal.tolist())
+            ]
+        rankings.update(zip(numbers, found, strict=True))
+    return [rankings[number] for number in range(len(queries))]
 
 
-def _popular(model: Model, intent: int | None) -> Ints:
-    """Most liked first, and with an intent, its own items before the others."""
+def rank_by_intent(model: Predictor, history: History, n: int, intents: Sequence[int]) -> list[Ranking]:
+    """What `rank` would give for each intent, for a user whose lists are personal."""
+    scorer = Scorer(model, Tastes(model, [history]))
+    return [_personal(model, scorer, n, intent)[0] for intent in intents]
+
+
+def _popular(model: Predictor, tastes: Tastes, user: int, n: int, intent: int | None) -> Ranking:
+    """Most liked of late first, and with an intent, its own items before the others."""
     items = model.by_popularity
+    if intent is not None:
+        at_home = model.embeddings.home_intents[items] == intent
+        items = np.concatenate([items[at_home], items[~at_home]])
+    seen = set(tastes.seen[1][tastes.seen[0] == user].tolist())
+    listed = [item for item in items[: n + len(seen)].tolist() if item not in seen][:n]
+    ids = [model.items.ids[item] for item in listed]
+    return Ranking("popular", ids, model.popular_scores.take(listed).tolist(), [intent] * len(listed))
+
+
+def _personal(model: Predictor, scorer: Scorer, n: int, intent: int | None) -> list[Ranking]:
+    rows = np.arange(len(scorer.seen))[:, None]
+    if pooled := n <= POOL and intent is None:
+        items, scores = scorer.pool.items, scorer.pool.scores
+    else:
+        items = scorer.candidates(POOL if n <= POOL else max(n, _LONG_LIST), intent)
+        scores = scorer.scores(items)
+    seen = scorer.seen[rows, items]
+    merits = scores if intent is None else scorer.merits(items, intent)
+    order = rows, np.lexsort((items, -merits, seen))[:, :n]
+    items, scores = items[order], scores[order]
     if intent is None:
-        return items
-    at_home = model.arrays.home_intents[items] == intent
-    return np.concatenate([items[at_home], items[~at_home]])
-
-
-def _order(model: Model, query: Query, taste: Taste, pool: Ints) -> Ranking:
-    total, baseline, contributions = model.scores(taste, pool)
-    if taste.personal:
-        merit = total if query.intent is None else baseline + contributions[:, query.intent]
-        order = np.lexsort((pool, -merit))[: query.n]
+        parts = scorer.pool.contributions[order] if pooled else scorer.contributions(items)
+        leads = np.where(parts.max(axis=2) > 0, parts.argmax(axis=2), np.array(None)).tolist()
     else:
-        order = np.arange(min(query.n, len(pool)))
-    intents: list[int | None]
-    if query.intent is None:
-        parts = contributions[order]
-        leads = zip(parts.argmax(axis=1).tolist(), parts.max(axis=1).tolist(), strict=True)
-        intents = [intent if part > 0 else None for intent, part in leads]
-    else:
-        intents = [query.intent] * len(order)
-    ids = model.items.ids
-    items = [ids[item] for item in pool[order].tolist()]
-    return Ranking("personal" if taste.personal else "popular", items, total[order].tolist(), intents)
+        leads = np.full(items.shape, intent).tolist()
+    ids, lengths = model.items.ids, (~seen).sum(axis=1).tolist()
+    return [
+        Ranking("personal", [ids[item] for item in listed[:length]], values[:length], intents[:length])
+        for listed, values, intents, length in zip(
+            items.tolist(), scores.tolist(), leads, lengths, strict=True
+        )
+    ]

@@ -1,14 +1,17 @@
 """FAISS indexes: one over whole item vectors, and one over each intent's slice.
 
-Each item's prior follows its vector, and each query ends in a 1, so that FAISS ranks by the full score.
+Each item's prior follows its vector, and each query ends in a 1, so that FAISS ranks as training did.
 """
 
 from pathlib import Path
+from typing import Self
 
 import faiss
 import numpy as np
 
-from imcat.index.arrays import Floats, Ints, ModelArrays
+from imcat.index.arrays import Embeddings, Flags, Floats, Ints
+
+_DEPTH_STEP = 32
 
 
 def _file(folder: Path, intent: int | None) -> str:
@@ -24,32 +27,48 @@ def _rows(vectors: Floats, intent: int | None, last: Floats | float) -> Floats:
     return rows
 
 
-def write_indexes(folder: Path, arrays: ModelArrays) -> None:
-    for intent in (None, *range(arrays.intents)):
-        rows = _rows(arrays.vectors, intent, arrays.priors)
-        # Half precision halves the memory that a search scans. Candidates are then scored in full.
-        index = faiss.index_factory(rows.shape[1], "SQfp16", faiss.METRIC_INNER_PRODUCT)
-        index.add(rows)
-        # Python writes the file, so that a full disk is an OSError as it is elsewhere.
-        faiss.serialize_index(index).tofile(_file(folder, intent))
-
-
 def search_on_one_thread() -> None:
     """Keep this thread's searches from fanning out over cores that other workers are using."""
     faiss.omp_set_num_threads(1)
 
 
 class Indexes:
-    """A folder's indexes, memory-mapped so that workers share them."""
+    def __init__(self, indexes: dict[int | None, faiss.Index]) -> None:
+        self._indexes = indexes
 
-    def __init__(self, folder: Path, intents: int) -> None:
+    @classmethod
+    def build(cls, embeddings: Embeddings) -> Self:
+        indexes = {}
+        for intent in (None, *range(embeddings.intents)):
+            rows = _rows(embeddings.vectors, intent, embeddings.priors)
+            # Half precision halves the memory that a search scans. Candidates are then scored in full.
+            indexes[intent] = faiss.index_factory(rows.shape[1], "SQfp16", faiss.METRIC_INNER_PRODUCT)
+            indexes[intent].add(rows)
+        return cls(indexes)
+
+    @classmethod
+    def read(cls, folder: Path, intents: int) -> Self:
+        """Memory-mapped, so that workers share them."""
         flags = faiss.IO_FLAG_MMAP_IFC | faiss.IO_FLAG_READ_ONLY
-        self._indexes = {
-            intent: faiss.read_index(_file(folder, intent), flags) for intent in (None, *range(intents))
-        }
+        return cls({k: faiss.read_index(_file(folder, k), flags) for k in (None, *range(intents))})
 
-    def best(self, users: Floats, count: int, intent: int | None) -> Ints:
-        """(N, count or fewer). The best items for each of the (N, K, c) users, overall or by one slice."""
-        index = self._indexes[intent]
-        numbers: Ints = index.search(_rows(users, intent, 1), min(count, index.ntotal))[1]
-        return numbers
+    def write(self, folder: Path) -> None:
+        for intent, index in self._indexes.items():
+            # Python writes the file, so that a full disk is an OSError as it is elsewhere.
+            faiss.serialize_index(index).tofile(_file(folder, intent))
+
+    def best_unseen(self, users: Floats, seen: Flags, count: int, intent: int | None) -> Ints:
+        """(B, count or I). The best items for the (B, K, c) users, overall or by one slice.
+
+        Items that are `seen` (B, I) come last, and only if there are too few others.
+        """
+        index, queries = self._indexes[intent], _rows(users, intent, 1)
+        best = np.empty((len(users), min(count, index.ntotal)), np.intp)
+        # A user's depth must not depend on the batch, since it decides which of many tied items FAISS keeps.
+        steps = (count + np.array([np.count_nonzero(row) for row in seen])) // _DEPTH_STEP + 1
+        for step in set(steps.tolist()):
+            rows = np.flatnonzero(steps == step)
+            found = index.search(queries[rows], min(step * _DEPTH_STEP, index.ntotal))[1]
+            order = np.argsort(seen[rows[:, None], found], axis=1, kind="stable")[:, :count]
+            best[rows] = found[np.arange(len(rows))[:, None], order]
+        return best

@@ -7,10 +7,10 @@ from typing import Any
 import orjson
 from fastapi import Response
 
-from imcat.core.interactions import History
+from imcat.core.history import History
 from imcat.index.explanation import Reason, explain, profile
 from imcat.index.model import Model
-from imcat.index.ranking import Query, Ranking, rank
+from imcat.index.ranking import Ranking, rank_by_intent
 
 Titles = Mapping[str, str | None]
 
@@ -38,7 +38,7 @@ def explanation(
     """Why `item`; or without one, the user's intents and the `n` top items of each."""
     if item is None:
         reasons = profile(model, history)
-        rankings = rank(model, [Query(history, n, reason.intent) for reason in reasons])
+        rankings = rank_by_intent(model, history, n, [reason.intent for reason in reasons])
         about: dict[str, Any] = {}
         intents = [
             _reason(model, titles, reason) | {"items": _items(titles, ranking)}

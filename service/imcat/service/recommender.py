@@ -1,9 +1,10 @@
 """Answering one worker's reads from the store, the caches and the model."""
 
+import hashlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from imcat.core.interactions import FIVE_STARS, History, judge
+from imcat.core.history import History
 from imcat.core.store import Reader
 from imcat.index.model import Model
 from imcat.index.ranking import Query, Ranking, rank
@@ -11,7 +12,7 @@ from imcat.service.batching import Batcher
 from imcat.service.cache import SharedCache, local_cache
 
 # Raise it when the same model and history would be ranked or encoded differently.
-_KEY_VERSION = 1
+_KEY_VERSION = 2
 
 
 class _Miss(NamedTuple):
@@ -31,15 +32,17 @@ class Recommender:
         self._local = local_cache()
         self._shared = shared
         self._misses = Batcher(self._resolve)
+        weights = repr(sorted(reader.type_weights.items())).encode()
+        self._prefix = f"imcat:{_KEY_VERSION}:{hashlib.blake2b(weights, digest_size=8).hexdigest()}"
         self._catalogue_revision = 0
         self.titles: dict[str, str | None] = {}
         """Applied after the cache, so that a change to the catalogue does not empty it."""
         self._follow_catalogue(reader.freshness(None).catalogue_revision)
 
     async def for_user(self, model: Model, user: str, n: int, intent: int | None) -> Ranking:
-        stamp, catalogue_revision, liked_from = self._reader.freshness(user)
+        stamp, catalogue_revision, scale, liked_from = self._reader.freshness(user)
         self._follow_catalogue(catalogue_revision)
-        key = f"imcat:{_KEY_VERSION}:{model.digest}:{liked_from}:{stamp}:{n}:{intent}"
+        key = f"{self._prefix}:{model.digest}:{scale}:{liked_from}:{stamp}:{n}:{intent}"
         miss = _Miss(key, model, None if stamp is None else user, n, intent)
         return self._local.get(key) or await self._misses.submit(miss)
 
@@ -48,7 +51,7 @@ class Recommender:
         self._follow_catalogue(self._reader.freshness(None).catalogue_revision)
         if user is not None:
             return self._reader.history(user)
-        return judge(((item, "like", None) for item in session), FIVE_STARS)
+        return History.of_session(session)
 
     def _follow_catalogue(self, revision: int) -> None:
         if revision != self._catalogue_revision:
@@ -64,7 +67,7 @@ class Recommender:
             # A history read now may be newer than its key, but then no later request has that key.
             queries = [
                 Query(
-                    History([], []) if miss.user is None else self._reader.history(miss.user),
+                    History() if miss.user is None else self._reader.history(miss.user),
                     miss.n,
                     miss.intent,
                 )

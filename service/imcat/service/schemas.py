@@ -5,7 +5,6 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from imcat.core.ids import MAX_ID_LENGTH, check_id
-from imcat.core.interactions import InteractionType
 from imcat.core.times import parse_time
 
 MAX_N = 1000
@@ -72,7 +71,9 @@ class SessionExplanation(_Request):
 class NewInteraction(_Request):
     user: JsonId
     item: JsonId
-    type: InteractionType = "like"
+    type: str = Field(
+        "like", description="view, click, like, purchase, rating, dislike, or one that the settings add."
+    )
     value: Annotated[float, Field(strict=True, allow_inf_nan=False)] | None = Field(
         None, description="The rating, or a count such as a quantity."
     )

@@ -67,11 +67,11 @@ class Alignment(nn.Module):
 
     def forward(self, users: Tensor, likes: Slots, items: Tensor, tags: Tensor) -> Tensor:
         """Eq. 16 on a batch. users (B, d), some of whose `likes` these are, in random order; items (I, d)."""
-        anchors, filled = likes.column[:_ANCHORS], likes.filled[:_ANCHORS]
+        anchors, weights = likes.column[:_ANCHORS], likes.weights[:_ANCHORS]
         sets, in_set = self.positives(anchors)
         flat = sets.flatten(1)
         means, counts = losses.mean_by_group(
-            users.index_select(0, likes.row), likes.column, likes.filled, len(items)
+            users.index_select(0, likes.row), likes.column, likes.weights, len(items)
         )
         tag_side = functional.normalize(self.projected_tags(tags, flat), dim=2, eps=_SHORTEST)
         item_side = functional.normalize(self._slices(items, flat), dim=2, eps=_SHORTEST)
@@ -80,7 +80,7 @@ class Alignment(nn.Module):
             self.head(tag_side + item_side).view(*sets.shape, -1),
             in_set * (counts.index_select(0, sets.flatten()).view_as(sets) > 0),
             in_set,
-            losses.relatedness(self._tag_counts.index_select(0, anchors)).T * filled,
+            losses.relatedness(self._tag_counts.index_select(0, anchors)).T * weights,
             self._config.alignment_temperature,
         )
 

@@ -14,14 +14,15 @@ Device = Literal["auto", "cpu", "cuda"]
 _MAY_BE_ZERO = {
     *("seed", "tag_weight", "popularity_weight", "own_vector_likes", "warmup_steps"),
     *("tag_loss_start", "tag_loss_floor", "alignment_weight", "similar_positives"),
-    *("focus_weight", "clustering_weight", "independence_weight"),
+    *("focus_weight", "clustering_weight", "independence_weight", "neighbour_tag_share"),
+    *("ranker_units", "ranker_shrinkage", "trend_decay", "recency", "dislike_weight"),
 }
 _BELOW_ONE = ("target_share", "jaccard_threshold")
 
 
 @dataclass(frozen=True)
 class TrainConfig:
-    """Each setting is described in docs/model.md."""
+    """Each setting is described in docs/model.md. One that is None is chosen on held-out likes."""
 
     seed: int = 0
 
@@ -34,7 +35,7 @@ class TrainConfig:
     temperature: float = 0.1
     tag_loss_start: float = 6.0
     tag_loss_floor: float = 0.15
-    focus_weight: float = 0.6
+    focus_weight: float = 1.5
     alignment_weight: float = 0.1
     alignment_temperature: float = 0.2
     similar_positives: int = 1
@@ -50,8 +51,21 @@ class TrainConfig:
     max_rounds: int = 60
     patience: int = 5
 
+    neighbours: int = 100
+    neighbour_ridge: float | None = None
+    neighbour_tag_share: float | None = None
+    tag_ridge: float | None = None
+
+    ranker_units: int = 16
+    ranker_shrinkage: float = 18.0
+    trend_decay: float | None = None
+    recency: float | None = None
+    dislike_weight: float | None = None
+
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
+            if value is None:
+                continue
             if not 0 <= value < math.inf or (value == 0 and name not in _MAY_BE_ZERO):
                 bound = "zero or more" if name in _MAY_BE_ZERO else "above zero"
                 raise InputError(f"the setting {name} must be {bound}, not {value}")
@@ -93,3 +107,8 @@ def read_config(file: Path | None, assignments: Sequence[str], seed: int | None)
             raise InputError(f"--set takes KEY=VALUE, not {assignment!r}")
         values[name.strip()] = value
     return TrainConfig().changed(values if seed is None else values | {"seed": seed})
+
+
+def write_config(file: Path, config: TrainConfig) -> None:
+    lines = [f"{name} = {value!r}" for name, value in config.overrides().items()]
+    file.write_text("\n".join(["# Training settings. Any that is not here has its default.", *lines, ""]))

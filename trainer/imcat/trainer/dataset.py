@@ -2,32 +2,39 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from imcat.core.history import History
 from imcat.core.ids import Vocabulary
-from imcat.core.interactions import History
 from imcat.index.arrays import Floats, Ints
 
-_HELD_OUT_SHARE = 1 / 8
 _FEW_ITEMS = 5
 
 
-def incidence(rows: Iterable[Iterable[str]], columns: Vocabulary) -> csr_array:
-    """A 0/1 matrix with a row for each list of ids. Ids outside `columns` are dropped."""
-    numbers = [sorted(set(columns.numbers(row))) for row in rows]
-    offsets = np.cumsum([0, *map(len, numbers)])
-    indices = np.fromiter(chain.from_iterable(numbers), np.int64, offsets[-1])
-    return csr_array(
-        (np.ones(len(indices), np.float32), indices, offsets), shape=(len(numbers), len(columns))
-    )
+def like_matrices(histories: Sequence[History], items: Vocabulary) -> tuple[csr_array, Floats]:
+    """(U, I), of strengths, and the time of each entry. Items outside the vocabulary are dropped."""
+    users = np.repeat(np.arange(len(histories)), [len(history.items) for history in histories])
+    columns = np.array(items.places(chain.from_iterable(history.items for history in histories)), np.int32)
+    strengths = np.fromiter(chain.from_iterable(history.strengths for history in histories), np.float32)
+    times = np.fromiter(chain.from_iterable(history.times for history in histories), np.float64)
+    liked = np.flatnonzero((strengths > 0) & (columns >= 0))
+    liked = liked[np.argsort(users[liked] * len(items) + columns[liked])]
+    offsets = users[liked].searchsorted(np.arange(len(histories) + 1)).astype(np.int32)
+    matrix = csr_array((strengths[liked], columns[liked], offsets), shape=(len(histories), len(items)))
+    return matrix, times[liked]
 
 
 def row_lengths(matrix: csr_array) -> Ints:
     return np.diff(matrix.indptr)
+
+
+def column_lengths(matrix: csr_array) -> Ints:
+    return np.bincount(matrix.indices, minlength=matrix.shape[1])
 
 
 def scaled_rows(matrix: csr_array, factors: Floats) -> csr_array:
@@ -51,31 +58,34 @@ def tf_idf(item_tags: csr_array) -> csr_array:
 class Dataset:
     items: Vocabulary
     tags: Vocabulary
-    likes: csr_array
-    """(U, I), 0 or 1."""
     item_tags: csr_array
     """(I, T), 0 or 1."""
+    strengths: csr_array
+    """(U, I). Of each like; 1 on average."""
+    times: Floats
+    """Of each entry of `strengths`."""
 
     @classmethod
     def build(cls, histories: Sequence[History], tags: Mapping[str, Iterable[str]]) -> Self:
         """Number every item that is catalogued or has been seen, in an order that only the data decides."""
-        items = Vocabulary(sorted({*tags, *chain.from_iterable(history.seen for history in histories)}))
+        items = Vocabulary(sorted({*tags, *chain.from_iterable(history.items for history in histories)}))
         names = Vocabulary(sorted(set(chain.from_iterable(tags.values()))))
-        return cls(
-            items,
-            names,
-            incidence((history.liked for history in histories), items),
-            incidence((tags.get(item, ()) for item in items.ids), names),
-        )
+        marks = [History.of_session(list(tags.get(item, ()))) for item in items.ids]
+        return cls(items, names, like_matrices(marks, names)[0], *_likes(histories, items))
 
-    def hold_out(self, seed: int) -> tuple[Self, csr_array]:
-        """Set an eighth of the likes aside at random. Every user keeps at least one."""
-        rng = np.random.default_rng(seed)
-        lengths = row_lengths(self.likes)
-        held = rng.random(self.likes.nnz) < _HELD_OUT_SHARE
-        active = lengths > 0
-        held[self.likes.indptr[:-1][active] + rng.integers(lengths[active])] = False
-        held_out = self.likes.copy()
-        held_out.data = held.astype(np.float32)
-        held_out.eliminate_zeros()
-        return replace(self, likes=self.likes - held_out), held_out
+    def of_users(self, histories: Sequence[History]) -> Self:
+        """The same catalogue, with other likes."""
+        strengths, times = _likes(histories, self.items)
+        return replace(self, strengths=strengths, times=times)
+
+    @cached_property
+    def likes(self) -> csr_array:
+        """(U, I), 0 or 1."""
+        return self.strengths.sign()
+
+
+def _likes(histories: Sequence[History], items: Vocabulary) -> tuple[csr_array, Floats]:
+    strengths, times = like_matrices(histories, items)
+    if strengths.nnz:
+        strengths.data /= strengths.data.mean()
+    return strengths, times

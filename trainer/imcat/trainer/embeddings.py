@@ -1,15 +1,18 @@
 """The default model: K sub-embeddings of each item (Eq. 3), with each tag bound to its intent's slice."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor, nn
 from torch.nn import functional
 
-from imcat.index.arrays import ModelArrays
+from imcat.index.arrays import Embeddings
 from imcat.trainer.config import TrainConfig
 from imcat.trainer.dataset import Dataset, row_lengths, tf_idf
 from imcat.trainer.device import to_tensor
-from imcat.trainer.sparse import SparseMatrix
+from imcat.trainer.sparse import SparseMatrix, csr_tensor
 
 _OWN_SCALE = 0.03
 _BOUND_TAG_LENGTH = 0.4
@@ -58,6 +61,14 @@ class IntentEmbeddings(nn.Module):
         vectors = self.own.flatten(1) * self.own_gate
         return unit(vectors + self._tags_to_items @ self.tag_vectors() if len(self.tags) else vectors)
 
+    def scorer(self) -> Callable[[csr_array], Tensor]:
+        """From (B, I) likes to the (B, I) scores that training gives, with the weights as they are now."""
+        items = self.item_vectors()
+        weighted = items * self.history_weights[:, None]
+        return lambda likes: torch.addmm(
+            self.priors, unit(csr_tensor(likes, items.device) @ weighted), items.T
+        )
+
     @torch.no_grad()
     def bind(self) -> None:
         """Confine each tag to its cluster's slice, and let items depart from their tags.
@@ -71,15 +82,13 @@ class IntentEmbeddings(nn.Module):
         self.own_gate.copy_(torch.from_numpy(trust)[:, None])
 
     @torch.no_grad()
-    def export(self) -> ModelArrays:
-        return ModelArrays(
+    def export(self) -> Embeddings:
+        return Embeddings(
             vectors=self.item_vectors().view_as(self.own).cpu().numpy(),
             history_weights=self.history_weights.cpu().numpy(),
             priors=self.priors.cpu().numpy(),
             likes=self.likes.astype(np.int64),
             tag_vectors=(self._config.tag_weight * self.tags * self.tag_mask).sum(1).cpu().numpy(),
             tag_intents=self.membership.cpu().numpy(),
-            item_tag_offsets=self.tag_weights.indptr,
-            item_tag_numbers=self.tag_weights.indices,
-            item_tag_weights=self.tag_weights.data,
+            item_tags=self.tag_weights,
         )

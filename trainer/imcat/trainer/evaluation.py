@@ -1,132 +1,176 @@
-"""Test accuracy, through the code that serves.
-
-Fitting and histories use `train`; stopping uses `valid`. Every item but the user's own in those two is
-ranked, and the lists are judged on `test`. With `refit`, `valid` joins the final fit and the histories.
-"""
+"""Test accuracy of a model, through the code that serves, beside that of simpler methods."""
 
 import tempfile
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any
 
 import numpy as np
 
-from imcat.core.errors import InputError
-from imcat.core.files.interactions import InteractionFile
-from imcat.core.files.items import ItemFile, read_catalogue
-from imcat.core.files.table import Table
-from imcat.core.interactions import History
-from imcat.core.store import Snapshot
-from imcat.index.model import Model
-from imcat.index.ranking import Query, rank
+from imcat.core.history import History
+from imcat.index.arrays import Floats, Ints
+from imcat.index.manifest import Training
+from imcat.index.model import Predictor
+from imcat.index.ranking import in_batches
+from imcat.index.scoring import Scorer, best_places
 from imcat.index.versions import Versions
 from imcat.trainer.config import Device, TrainConfig
-from imcat.trainer.dataset import Dataset, incidence
-from imcat.trainer.fitting import FitRequest, Reporter
-from imcat.trainer.job import build_model
-from imcat.trainer.metrics import CUTOFF, Accuracy, accuracy
+from imcat.trainer.fitting import Progress, Reporter
+from imcat.trainer.intervals import Estimate, bootstrap
+from imcat.trainer.job import publish
+from imcat.trainer.judging import find_hits, judge_model, popular_lists, top_lists
+from imcat.trainer.learning import learn
+from imcat.trainer.metrics import CUTOFF, NDCG, RECALL, accuracy
+from imcat.trainer.splitting import Cases
+from imcat.trainer.trials import Trial
 
-_USERS_AT_ONCE = 1024
+OURS = "imcat"
+POPULARITY_GROUPS = 5
+SHORT_HISTORY = 10
+FIRST_LIKES = (1, 3, 10)
+_USERS_TO_SHORTEN = 3000
 
 
 @dataclass(frozen=True)
-class Split:
-    """Three lists with an entry for each user, and the items' tags."""
+class Figures:
+    """Of one method. An estimate is None if there is no such user."""
 
-    train: list[History]
-    """`seen` includes the user's `valid` items."""
-    valid: list[list[str]]
-    test: list[list[str]]
-    tags: dict[str, list[str]]
-
-    @classmethod
-    def read(cls, folder: Path) -> Self:
-        """From train, valid, test and (if there is one) tags, each .csv or .csv.gz."""
-        parts = train, valid, test = [_read_pairs(folder, name) for name in ("train", "valid", "test")]
-        users = list(dict.fromkeys(user for part in parts for user in part))
-        tags = _find(folder, "tags")
-        catalogue = read_catalogue([ItemFile(Table(tags))] if tags else [])
-        return cls(
-            [History(list(train[user]), list(train[user] | valid[user])) for user in users],
-            [[item for item in valid[user] if item not in train[user]] for user in users],
-            [list(test[user]) for user in users],
-            {id_: sorted(item.tags) for id_, item in catalogue.items()},
-        )
-
-    @classmethod
-    def at_random(cls, snapshot: Snapshot, seed: int) -> Self:
-        """Each user's likes go 7:1:2 to train, valid and test; at least one goes to train."""
-        rng = np.random.default_rng(seed)
-        split = cls([], [], [], snapshot.tags)
-        for liked, seen in snapshot.histories:
-            places = (rng.permutation(len(liked)) + rng.random()) / max(len(liked), 1)
-            parts = np.where(places == places.min(initial=1), 0, np.digitize(places, (0.7, 0.8))).tolist()
-            train, valid, test = (
-                [item for item, p in zip(liked, parts, strict=True) if p == n] for n in range(3)
-            )
-            hidden = set(test)
-            split.train.append(History(train, [item for item in seen if item not in hidden]))
-            split.valid.append(valid)
-            split.test.append(test)
-        return split
+    recall: Estimate
+    ndcg: Estimate
+    coverage: float
+    """The share of the catalogue that is in anyone's top 20."""
+    lead: Estimate
+    """How much higher imcat's recall is, for the same users."""
+    short_histories: Estimate | None
+    no_history: Estimate | None
+    popularity_groups: list[Estimate]
+    """The part of `recall` from each fifth of the items, least liked first."""
 
 
-def _find(folder: Path, name: str) -> Path | None:
-    return next((path for path in (folder / f"{name}.csv.gz", folder / f"{name}.csv") if path.exists()), None)
+@dataclass(frozen=True)
+class Evaluation:
+    split: str
+    users: int
+    items: int
+    training: Training
+    methods: dict[str, Figures]
+    by_likes_known: dict[int, Estimate]
+    """imcat's recall for users with long histories, when it is told only so many of their likes."""
 
-
-def _read_pairs(folder: Path, name: str) -> defaultdict[str, dict[str, None]]:
-    """Each user's items, in order and without repeats."""
-    path = _find(folder, name)
-    if path is None:
-        raise InputError(f"{folder} has no {name}.csv or {name}.csv.gz")
-    file = InteractionFile(Table(path))
-    if file.may_hold_ratings:
-        raise InputError(f"{path}: a split holds only likes, so it has no rating or type column")
-    pairs: defaultdict[str, dict[str, None]] = defaultdict(dict)
-    for row in file:
-        pairs[row.user][row.item] = None
-    return pairs
-
-
-def judge_model(model: Model, histories: Sequence[History], targets: Sequence[list[str]]) -> Accuracy:
-    """Over the users who have targets."""
-    judged = [(history, set(items)) for history, items in zip(histories, targets, strict=True) if items]
-    hits = np.zeros((len(judged), CUTOFF), dtype=bool)
-    for start in range(0, len(judged), _USERS_AT_ONCE):
-        batch = judged[start : start + _USERS_AT_ONCE]
-        rankings = rank(model, [Query(history, CUTOFF) for history, _ in batch])
-        for row, (ranking, (_, wanted)) in enumerate(zip(rankings, batch, strict=True), start):
-            hits[row, : len(ranking.items)] = [item in wanted for item in ranking.items]
-    return accuracy(hits, np.array([len(wanted) for _, wanted in judged]))
-
-
-def evaluate(
-    split: Split, config: TrainConfig, device: Device, refit: bool, report: Reporter
-) -> dict[str, object]:
-    if not any(split.test) or not any(history.liked for history in split.train):
-        raise InputError("there are too few likes to evaluate: some are needed to train on, and some to test")
-    data = Dataset.build(split.train, split.tags)
-    held_out = incidence(split.valid, data.items)
-    final, histories = None, split.train
-    if refit:
-        final = replace(data, likes=data.likes + held_out)
-        histories = [
-            History(h.liked + valid, h.seen) for h, valid in zip(split.train, split.valid, strict=True)
-        ]
-    with tempfile.TemporaryDirectory(prefix="imcat-") as folder:
-        model = build_model(
-            FitRequest(data, held_out, final, config, device), Versions(Path(folder)), 0, report
-        )
-        training = model.manifest.training
+    def document(self) -> dict[str, object]:
+        """For JSON."""
+        ours, training = self.methods[OURS], self.training
+        names = {"recall": RECALL, "ndcg": NDCG}
         return {
-            **judge_model(model, histories, split.test).named(),
-            **{f"valid_{name}": value for name, value in training.metrics.items()},
-            "users": sum(map(bool, split.test)),
-            "items": len(data.items),
+            RECALL: ours.recall.value,
+            NDCG: ours.ndcg.value,
+            "coverage": ours.coverage,
+            **{f"valid_{name}": training.metrics[name] for name in (RECALL, NDCG) if training.metrics},
+            "split": self.split,
+            "users": self.users,
+            "items": self.items,
+            "methods": {
+                method: {names.get(name, name): _plain(value) for name, value in vars(figures).items()}
+                for method, figures in self.methods.items()
+            },
+            "by_likes_known": {str(likes): _plain(value) for likes, value in self.by_likes_known.items()},
+            "settings": training.settings,
             "rounds": training.rounds,
             "device": training.device,
             "training_seconds": training.seconds,
         }
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    return value._asdict() if isinstance(value, Estimate) else value
+
+
+def evaluate(trial: Trial, config: TrainConfig, device: Device, report: Reporter) -> Evaluation:
+    """The model is written and read back, so that the test is of what a service would load."""
+    learnt = learn(trial.lesson, config, device, report)
+    with tempfile.TemporaryDirectory(prefix="imcat-") as folder:
+        model = publish(learnt, Versions(Path(folder)))
+    known, wanted = trial.test
+    report(Progress("Testing", 0, 2))
+    lists = {OURS: top_lists(model, known)}
+    report(Progress("Testing", 1, 2))
+    lists["popularity"] = popular_lists(
+        replace(model, trend=model.embeddings.likes.astype(np.float32)), known
+    )
+    if learnt.training.settings.get("trend_decay"):
+        lists["recent popularity"] = popular_lists(model, known)
+    lists["neighbours alone"], lists["intents alone"] = _single_sources(model, known)
+    methods = _compare(model, lists, trial.test, config.seed)
+    shortened = by_likes_known(model, trial.test, config.seed)
+    report(Progress("Testing", 2, 2))
+    return Evaluation(trial.split, len(wanted), len(model.items), learnt.training, methods, shortened)
+
+
+def _single_sources(model: Predictor, histories: Sequence[History]) -> list[list[list[str]]]:
+    """The neighbours' lists and the intents'. As in the service, an unknown user gets popular items."""
+    both = [popular_lists(model, histories) for _ in range(2)]
+    start = 0
+    for tastes in in_batches(model, histories):
+        scorer = Scorer(model, tastes)
+        votes = np.where(scorer.seen, -np.inf, scorer.neighbours.sums)
+        voted = best_places(votes, CUTOFF)
+        voted = np.take_along_axis(voted, np.argsort(-np.take_along_axis(votes, voted, 1), kind="stable"), 1)
+        for lists, found in zip(both, (voted, scorer.nearest(CUTOFF)), strict=True):
+            for user in np.flatnonzero(tastes.personal).tolist():
+                items = found[user][~scorer.seen[user, found[user]]]
+                lists[start + user] = [model.items.ids[item] for item in items.tolist()]
+        start += tastes.count
+    return both
+
+
+def popularity_groups(likes: Ints) -> Ints:
+    """(I,). The paper's five groups, of equally many items, from the least liked."""
+    return np.argsort(np.argsort(likes, kind="stable")) * POPULARITY_GROUPS // len(likes)
+
+
+def _compare(
+    model: Predictor, lists: dict[str, list[list[str]]], test: Cases, seed: int
+) -> dict[str, Figures]:
+    lengths, relevant = (np.array([len(history.liked) for history in part]) for part in test)
+    groups = popularity_groups(model.embeddings.likes)
+    columns: list[Floats] = []
+    for listed in lists.values():
+        hits = find_hits(listed, test.wanted)
+        recalls, ndcgs = accuracy(hits, relevant)
+        users, ranks = hits.nonzero()
+        found = model.items.numbers(listed[user][rank] for user, rank in zip(users, ranks, strict=True))
+        by_group = np.zeros((POPULARITY_GROUPS, len(hits)))
+        np.add.at(by_group, (groups[found], users), 1 / relevant[users])
+        short = np.where((lengths > 0) & (lengths < SHORT_HISTORY), recalls, np.nan)
+        lead = (columns[0] if columns else recalls) - recalls
+        columns += [recalls, ndcgs, lead, short, np.where(lengths == 0, recalls, np.nan), *by_group]
+    estimates, methods = bootstrap(columns, seed), {}
+    for number, (name, listed) in enumerate(lists.items()):
+        # Only the estimates for some of the users can be None.
+        own: list[Any] = estimates[number * len(columns) // len(lists) :][: len(columns) // len(lists)]
+        coverage = len(set().union(*listed)) / len(model.items)
+        methods[name] = Figures(own[0], own[1], coverage, own[2], own[3], own[4], own[5:])
+    return methods
+
+
+def by_likes_known(model: Predictor, test: Cases, seed: int) -> dict[int, Estimate]:
+    """The same users each time, with their latest likes. All that they have seen is still left out."""
+    long = [user for user, history in enumerate(test.known) if len(history.liked) >= max(FIRST_LIKES)]
+    if not long:
+        return {}
+    cases, rng = test.take(long).sample(_USERS_TO_SHORTEN, seed), np.random.default_rng(seed)
+    ages = []
+    for history in cases.known:
+        keys = np.array([rng.random(len(history.items)), history.times, np.sign(history.strengths)])
+        ages.append(np.lexsort(keys)[::-1].argsort())
+    columns = []
+    for count in FIRST_LIKES:
+        known = [
+            history._replace(strengths=(history.strengths * (age < count)).tolist())
+            for history, age in zip(cases.known, ages, strict=True)
+        ]
+        columns.append(judge_model(model, cases._replace(known=known)).recalls)
+    return {count: found for count, found in zip(FIRST_LIKES, bootstrap(columns, seed), strict=True) if found}

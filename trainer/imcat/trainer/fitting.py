@@ -6,38 +6,51 @@ from typing import NamedTuple
 
 from scipy.sparse import csr_array
 
-from imcat.index.arrays import ModelArrays
+from imcat.index.arrays import Embeddings, Neighbours, TagRidge
 from imcat.trainer.config import Device, TrainConfig
 from imcat.trainer.dataset import Dataset
-from imcat.trainer.metrics import Accuracy
+
+
+class HeldOut(NamedTuple):
+    """Users in random order, each (N, I): the likes that a model is told, and those that it should find."""
+
+    known: csr_array
+    wanted: csr_array
 
 
 @dataclass(frozen=True)
 class FitRequest:
     data: Dataset
-    held_out: csr_array
-    """(U, I). Likes outside `data`, which decide when to stop."""
+    held_out: HeldOut | None
+    """Likes outside `data`, which decide when to stop and what the settings leave open."""
     final: Dataset | None
-    """If given, the model learns afresh from this, for the number of rounds that proved best."""
+    """If given, everything is learnt afresh from this, in the way that proved best."""
     config: TrainConfig
     device: Device = "auto"
 
 
+class Tables(NamedTuple):
+    embeddings: Embeddings
+    neighbours: Neighbours
+    tag_ridge: TagRidge
+
+
 @dataclass(frozen=True)
 class Fitted:
-    arrays: ModelArrays
+    first: Tables
+    final: Tables | None
+    config: TrainConfig
+    """With what was chosen."""
     device: str
     rounds: int
-    validation: Accuracy | None
-    """Before the final fit. None if too few likes were held out to judge by."""
 
 
 class Progress(NamedTuple):
     stage: str
     done: int
     expected: int
-    """Rounds in all stages, if no later round is better than the best so far."""
-    recall: float | None
+    """Steps in this stage, if nothing prolongs it."""
+    recall: float | None = None
 
 
 Reporter = Callable[[Progress], None]

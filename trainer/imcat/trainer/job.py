@@ -1,9 +1,8 @@
 """From the store to a published model."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from pathlib import Path
 
 from filelock import FileLock, Timeout
 
@@ -11,13 +10,12 @@ from imcat.core.errors import ModelError, TrainingError
 from imcat.core.settings import Settings
 from imcat.core.store import Database, Reader, Snapshot
 from imcat.index.folder import write_model
-from imcat.index.manifest import Manifest, Training
+from imcat.index.manifest import Manifest
 from imcat.index.model import Model
 from imcat.index.versions import Versions
 from imcat.trainer.config import Device, TrainConfig
-from imcat.trainer.dataset import Dataset
-from imcat.trainer.fitting import FitRequest, Reporter
-from imcat.trainer.isolation import fit_apart
+from imcat.trainer.fitting import Reporter
+from imcat.trainer.learning import Learnt, Lesson, learn
 
 
 def read_snapshot(settings: Settings) -> Snapshot:
@@ -32,32 +30,16 @@ def read_snapshot(settings: Settings) -> Snapshot:
     return snapshot
 
 
-def build_model(request: FitRequest, versions: Versions, watermark: int, report: Reporter) -> Model:
-    """Fit, index and publish."""
-    started = time.monotonic()
-    fitted = fit_apart(request, report)
-    training = Training(
-        watermark=watermark,
-        settings=asdict(request.config),
-        overrides=request.config.overrides(),
-        device=fitted.device,
-        rounds=fitted.rounds,
-        seconds=round(time.monotonic() - started, 1),
-        metrics=fitted.validation.named() if fitted.validation else {},
-    )
-    data = request.data
-    return versions.publish(
-        lambda folder: write_model(folder, fitted.arrays, data.items, data.tags, training)
-    )
+def publish(learnt: Learnt, versions: Versions) -> Model:
+    return versions.publish(lambda folder: write_model(folder, learnt.model, learnt.tags, learnt.training))
 
 
 def train(settings: Settings, config: TrainConfig, device: Device, report: Reporter) -> Model:
-    with _lease(settings):
+    with lease(settings.models, "training"):
         snapshot = read_snapshot(settings)
-        data, watermark = Dataset.build(snapshot.histories, snapshot.tags), snapshot.revision
+        lesson, watermark = Lesson.of(snapshot.histories, snapshot.tags, config.seed), snapshot.revision
         del snapshot
-        request = FitRequest(*data.hold_out(config.seed), final=data, config=config, device=device)
-        return build_model(request, Versions(settings.models), watermark, report)
+        return publish(learn(lesson, config, device, report, watermark), Versions(settings.models))
 
 
 def live_manifest(settings: Settings) -> Manifest | None:
@@ -87,11 +69,11 @@ def retrain(settings: Settings, device: Device, report: Reporter) -> Model:
 
 
 @contextmanager
-def _lease(settings: Settings) -> Iterator[None]:
-    """One training at a time. The system frees the lock if its holder dies."""
+def lease(folder: Path, work: str) -> Iterator[None]:
+    """One at a time. The system frees the lock if its holder dies."""
     try:
-        lock = FileLock(settings.models / ".lease").acquire(blocking=False)
+        lock = FileLock(folder / ".lease").acquire(blocking=False)
     except Timeout:
-        raise TrainingError(f"another training is already running for {settings.models}") from None
+        raise TrainingError(f"another {work} is already running for {folder}") from None
     with lock:
         yield

@@ -36,9 +36,9 @@ def clustering_loss(assignment: Tensor) -> Tensor:
 
 
 def mean_by_group(vectors: Tensor, group: Tensor, weights: Tensor, groups: int) -> tuple[Tensor, Tensor]:
-    """Eq. 7. vectors (P, d), their group (P,) and 0/1 weights (P,) -> means (groups, d), counts (groups,)."""
+    """Eq. 7. vectors (P, d), their group (P,) and weights (P,) -> means (groups, d), totals (groups,)."""
     counts = weights.new_zeros(groups).index_add_(0, group, weights)
-    shares = weights / counts.index_select(0, group).clamp(min=1)
+    shares = weights / counts.index_select(0, group).clamp(min=1e-9)
     return vectors.new_zeros(groups, vectors.shape[1]).index_add_(0, group, vectors * shares[:, None]), counts
 
 

@@ -17,7 +17,7 @@ class LikeTerm:
     """Users predict a random share of their likes from the rest."""
 
     def __init__(self, data: Dataset, model: IntentEmbeddings, config: TrainConfig) -> None:
-        self.sampler = RowSampler(data.likes, config.batch_size, 2, model.priors.device)
+        self.sampler = RowSampler(data.strengths, config.batch_size, 2, model.priors.device)
         self._softmax = Softmax(model.priors, config)
         self._weights = model.history_weights
         self._target_share = config.target_share
@@ -25,14 +25,14 @@ class LikeTerm:
     def __call__(self, items: Tensor) -> tuple[Tensor, Tensor, Slots]:
         """items (I, d) -> the loss, the users (B, d) without their targets, and those targets."""
         rows, likes = self.sampler()
-        order = torch.rand_like(likes.filled).argsort()
+        order = torch.rand_like(likes.weights).argsort()
         split = max(1, int(self._target_share * len(order)))
         targets, known = likes.take(order[:split]), likes.take(order[split:])
-        weights = self._weights.index_select(0, known.column) * known.filled
+        weights = self._weights.index_select(0, known.column) * known.weights
         parts = items.index_select(0, known.column) * weights[:, None]
         users = unit(items.new_zeros(len(rows), items.shape[1]).index_add_(0, known.row, parts))
         has_history = users.detach().any(1).index_select(0, targets.row)
-        targets = targets._replace(filled=targets.filled * has_history)
+        targets = targets._replace(weights=targets.weights * has_history)
         return self._softmax(users, targets, items), users, targets
 
 

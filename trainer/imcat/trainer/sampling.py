@@ -34,8 +34,8 @@ class Slots(NamedTuple):
     """(P,). The entry's row, counted within the batch."""
     column: Tensor
     """(P,)."""
-    filled: Tensor
-    """(P,). 1 for an entry and 0 for padding."""
+    weights: Tensor
+    """(P,). The entry's value, or 0 for padding."""
 
     def take(self, slots: Tensor) -> "Slots":
         return Slots(*(part.index_select(0, slots) for part in self))
@@ -58,6 +58,7 @@ class RowSampler:
         self._offsets, self._lengths, self._columns = (
             to_tensor(part, device, torch.long) for part in (matrix.indptr, lengths, matrix.indices)
         )
+        self._values = to_tensor(matrix.data, device)
 
     def __call__(self) -> tuple[Tensor, Slots]:
         """The (B,) rows drawn, and their entries."""
@@ -69,4 +70,5 @@ class RowSampler:
         start = torch.randint(1 << 40, rows.shape, device=rows.device)
         within = (self._slots + start.index_select(0, row)) % lengths.index_select(0, row)
         entries = self._offsets.index_select(0, rows).index_select(0, row) + within
-        return rows, Slots(row, self._columns.index_select(0, entries), (self._slots < ends[-1]).float())
+        values = self._values.index_select(0, entries) * (self._slots < ends[-1])
+        return rows, Slots(row, self._columns.index_select(0, entries), values)

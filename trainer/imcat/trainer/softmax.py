@@ -52,5 +52,5 @@ class Softmax:
         return losses.softmax_loss(
             pairs.sum(1) + self._biases.index_select(0, positives.column),
             sampled.index_select(0, positives.row) - math.log(self._negatives.share),
-            positives.filled,
+            positives.weights,
         )

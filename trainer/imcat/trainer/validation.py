@@ -1,43 +1,44 @@
-"""Accuracy on held-out likes, cheap enough to measure after every round."""
+"""Accuracy of one part of the model on held-out likes, cheap enough to measure again and again."""
+
+from collections.abc import Callable
 
 import numpy as np
 import torch
 from scipy.sparse import csr_array
+from torch import Tensor
 
+from imcat.index.arrays import Ints
 from imcat.trainer.dataset import row_lengths
-from imcat.trainer.device import to_tensor
-from imcat.trainer.embeddings import IntentEmbeddings, unit
+from imcat.trainer.fitting import HeldOut
 from imcat.trainer.metrics import CUTOFF, Accuracy, accuracy
-from imcat.trainer.sparse import csr_tensor
 
-_MAX_USERS = 6000
 _MAX_SCORES = 1 << 21
 
 
 class Validation:
-    """Ranks for a sample of users on the training device, a bounded block of scores at a time."""
+    """Ranks for the first `users` users who want one of the items, a bounded block of scores at a time."""
 
-    def __init__(self, likes: csr_array, held_out: csr_array, seed: int, device: torch.device) -> None:
-        judged = np.flatnonzero(row_lengths(held_out))
-        users = np.random.default_rng(seed).permutation(judged)[:_MAX_USERS]
-        self._held_out = held_out[users]
-        size = max(1, _MAX_SCORES // likes.shape[1])
-        blocks = [likes[users[start : start + size]] for start in range(0, len(users), size)]
-        self._blocks = [
-            (csr_tensor(block, device), to_tensor(np.stack(block.nonzero()), device, torch.long))
-            for block in blocks
-        ]
+    def __init__(self, held_out: HeldOut, users: int, items: Ints | None = None) -> None:
+        """With `items`, only those are ranked, and scores come in their order."""
+        seen, wanted = (part if items is None else part[:, items] for part in held_out)
+        judged = np.flatnonzero(row_lengths(wanted) * row_lengths(held_out.known))[:users]
+        self._wanted = wanted[judged]
+        size = max(1, _MAX_SCORES // wanted.shape[1])
+        blocks = [judged[start : start + size] for start in range(0, len(judged), size)]
+        self._blocks = [(held_out.known[block], np.stack(seen[block].nonzero())) for block in blocks]
 
     @torch.no_grad()
-    def __call__(self, model: IntentEmbeddings) -> Accuracy:
-        items = model.item_vectors()
-        weighted = items * model.history_weights[:, None]
+    def __call__(self, score: Callable[[csr_array], Tensor]) -> Accuracy:
+        """score: (B, I) likes -> the (B, I or items) scores."""
+        if not self._blocks:
+            return Accuracy(np.zeros(0), np.zeros(0))
         lists = []
         for histories, seen in self._blocks:
-            scores = torch.addmm(model.priors, unit(histories @ weighted), items.T)
-            scores[seen[0], seen[1]] = -torch.inf
-            lists.append(scores.topk(min(CUTOFF, len(items))).indices)
+            scores = score(histories)
+            rows, columns = torch.from_numpy(seen).to(scores.device)
+            scores[rows, columns] = -torch.inf
+            lists.append(scores.topk(min(CUTOFF, scores.shape[1])).indices)
         top = torch.cat(lists).cpu().numpy()
-        rows = np.repeat(np.arange(len(top)), top.shape[1])
-        hits = self._held_out[rows, top.ravel()].reshape(top.shape) > 0
-        return accuracy(hits, row_lengths(self._held_out))
+        users = np.repeat(np.arange(len(top)), top.shape[1])
+        hits = self._wanted[users, top.ravel()].reshape(top.shape) > 0
+        return accuracy(hits, row_lengths(self._wanted))

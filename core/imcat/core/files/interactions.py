@@ -1,19 +1,17 @@
 """A file of interactions: a row per user and item."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import TypeVar
 
 from imcat.core.errors import InputError
 from imcat.core.files import columns
 from imcat.core.files.table import Table
 from imcat.core.ids import check_id
-from imcat.core.interactions import TYPES, Interaction, InteractionType
+from imcat.core.interactions import TYPE_WEIGHTS, Interaction, check_type
 from imcat.core.times import parse_time
 
 T = TypeVar("T")
-
-_TYPES: dict[str, InteractionType] = {name: name for name in TYPES}
 
 
 def _number(text: str) -> float:
@@ -25,15 +23,10 @@ def _number(text: str) -> float:
     raise InputError("not a number")
 
 
-def _type(text: str) -> InteractionType:
-    if type_ := _TYPES.get(text.strip().lower()):
-        return type_
-    raise InputError(f"the types are {', '.join(TYPES)}")
-
-
 class InteractionFile:
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, types: Collection[str] = TYPE_WEIGHTS.keys()) -> None:
         self.table = table
+        self._types = types
         self._user = table.require("user", columns.USER)
         self._item = table.require("item", columns.ITEM)
         self._rating = table.find("rating", columns.RATING)
@@ -58,7 +51,7 @@ class InteractionFile:
     def __iter__(self) -> Iterator[Interaction]:
         for row in self.table.rows():
             rating = self._optional(row, self._rating, _number)
-            type_ = self._optional(row, self._type, _type)
+            type_ = self._optional(row, self._type, self._known_type)
             if type_ is None:
                 type_ = "like" if self._rating is None else "rating"
             value = self._optional(row, self._value, _number)
@@ -76,6 +69,9 @@ class InteractionFile:
                 self._optional(row, self._time, parse_time),
                 self._optional(row, self._id, check_id),
             )
+
+    def _known_type(self, text: str) -> str:
+        return check_type(text.strip().lower(), self._types)
 
     def _optional(self, row: list[str], column: int | None, parse: Callable[[str], T]) -> T | None:
         return self.table.cell(row, column, parse) if column is not None and row[column] else None

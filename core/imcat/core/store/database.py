@@ -52,6 +52,7 @@ class Database:
 
     def __init__(self, settings: Settings) -> None:
         self.path = _path(settings)
+        self.type_weights = settings.type_weights
         self.path.parent.mkdir(parents=True, exist_ok=True)
         url = URL.create("sqlite", database=str(self.path))
         self.engine = create_engine(url, connect_args={"timeout": WRITE_TIMEOUT})

@@ -8,15 +8,17 @@ from typing import NamedTuple, Self, cast
 
 from sqlalchemy import bindparam, func, select
 
-from imcat.core.interactions import FIVE_STARS, History, RatingRule, judge
+from imcat.core.history import History, judge
+from imcat.core.interactions import FIVE_STARS, RatingRule
 from imcat.core.store.database import Database, driver_sql
 from imcat.core.store.schema import interactions, items, state, users
 
-_EVENT = (interactions.c.item_id, interactions.c.type, interactions.c.value)
-_OLDEST_FIRST = (func.coalesce(interactions.c.time, interactions.c.received), interactions.c.revision)
+_MOMENT = func.coalesce(interactions.c.time, interactions.c.received)
+_EVENT = (interactions.c.item_id, interactions.c.type, interactions.c.value, _MOMENT.label("moment"))
+_OLDEST_FIRST = (_MOMENT, interactions.c.revision)
 
 _STAMP = select(users.c.stamp).where(users.c.id == bindparam("user")).scalar_subquery()
-_FRESHNESS = driver_sql(select(_STAMP, state.c.catalogue_revision, state.c.liked_from))
+_FRESHNESS = driver_sql(select(_STAMP, state.c.catalogue_revision, state.c.rating_scale, state.c.liked_from))
 _RULE = driver_sql(select(state.c.rating_scale, state.c.liked_from))
 _REVISION = driver_sql(select(state.c.revision))
 _HISTORY = driver_sql(
@@ -33,6 +35,7 @@ class Freshness(NamedTuple):
 
     stamp: int | None
     catalogue_revision: int
+    rating_scale: float | None
     liked_from: float | None
 
 
@@ -49,6 +52,7 @@ class Reader:
     """One open connection, for one thread at a time. Every call sees all that has been committed."""
 
     def __init__(self, database: Database) -> None:
+        self.type_weights = database.type_weights
         self._connection = database.engine.connect()
         self._execute = cast(sqlite3.Connection, self._connection.connection.driver_connection).execute
 
@@ -71,7 +75,7 @@ class Reader:
 
     def history(self, user: str) -> History:
         events = self._execute(_HISTORY, (user,)).fetchall()
-        return judge(events, self.rule() or FIVE_STARS)
+        return judge(events, self.rule() or FIVE_STARS, self.type_weights)
 
     def first_user(self) -> str | None:
         return cast(str | None, self._connection.scalar(select(func.min(users.c.id))))
@@ -85,7 +89,7 @@ class Reader:
         try:
             rule = self.rule() or FIVE_STARS
             histories = [
-                judge(map(itemgetter(1, 2, 3), events), rule)
+                judge(map(itemgetter(1, 2, 3, 4), events), rule, self.type_weights)
                 for _, events in groupby(self._execute(_HISTORIES), itemgetter(0))
             ]
             tags = self._connection.execute(select(items.c.id, items.c.tags))

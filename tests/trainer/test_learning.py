@@ -1,0 +1,103 @@
+"""What training makes of time, dislikes and new items, on logs generated to need each."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from imcat.core.history import History
+from imcat.index.ranking import Query, rank
+from imcat.trainer.calibration import trend
+from imcat.trainer.dataset import Dataset
+from imcat.trainer.judging import top_lists
+from imcat.trainer.learning import Lesson, learn
+from tests.histories import QUICK, four_groups, liking
+
+TAGS = four_groups()[1]
+
+
+def learnt(histories, tags=TAGS, **changes):
+    return learn(Lesson.of(histories, tags, 0), replace(QUICK, **changes), "cpu", lambda _: None)
+
+
+def log(pick, users=500, likes=24):
+    """`pick(user, time, rng)` gives the item that a user likes at a time between 0 and 1."""
+    rng, histories = np.random.default_rng(0), []
+    for user in range(users):
+        times = {str(pick(user, time, rng)): time for time in np.sort(rng.random(likes))}
+        items = sorted(times, key=times.get)
+        histories.append(History(items, [1.0] * len(items), [times[item] for item in items]))
+    return histories
+
+
+def groups_of(items):
+    return {int(item) % 4 for item in items}
+
+
+def test_where_tastes_drift_recent_likes_lead():
+    result = learnt(
+        log(lambda user, time, rng: 4 * rng.integers(60) + (user + int(time > 0.6) * (user % 3 + 1)) % 4)
+    )
+    assert (result.training.validation, result.model.recency > 0) == ("time", True)
+    session = History.of_session([str(4 * n) for n in range(6)] + [str(4 * n + 1) for n in range(5)])
+    assert groups_of(top_lists(result.model, [session])[0][:10]) == {1}
+
+
+def test_where_fashions_change_a_stranger_gets_what_is_popular_now():
+    def pick(_user, time, rng):
+        return rng.integers(240) if rng.random() < 0.5 else rng.integers(20) + 100 * (time > 0.7)
+
+    result = learnt(log(pick, likes=12))
+    assert {int(item) // 20 for item in top_lists(result.model, [History()])[0]} == {5}
+    assert result.training.metrics["recall@20"] > 0.95 * result.training.metrics["popular_recall@20"]
+
+
+def test_without_times_time_plays_no_part_and_given_settings_are_kept():
+    training = learnt(four_groups()[0], neighbour_ridge=17, dislike_weight=0.7).training
+    assert training.validation == "random"
+    expected = {"recency": 0, "trend_decay": 0, "neighbour_ridge": 17, "dislike_weight": 0.7}
+    assert expected.items() < training.settings.items()
+    assert "tag_ridge" in training.settings.keys() - training.overrides.keys()
+    assert training.metrics["recall@20"] > 2 * training.metrics["popular_recall@20"]
+
+
+def test_dislikes_are_not_held_against_similar_items_where_people_like_those():
+    """Each user here likes two groups alike, but dwells in one and so dislikes some of that."""
+    rng, histories = np.random.default_rng(0), []
+    for user in range(600):
+        home, away = ([str(4 * n + group % 4) for n in rng.permutation(60)] for group in (user, user + 1))
+        histories.append(liking(home[:5] + away[:3], disliked=home[5:25]))
+    assert learnt(histories).model.dislike_weight == 0
+
+
+def test_items_that_nobody_has_liked_reach_those_who_like_their_tags():
+    histories, tags = four_groups(users=400, likes=30)
+    model = learnt(histories, tags | {f"new {n}": tags[str(n)] for n in range(8)}).model
+    for user, ranking in enumerate(rank(model, [Query(history, 30 + 2) for history in histories[:8]])):
+        assert groups_of(item[4:] for item in ranking.items if item.startswith("new")) == {user % 4}
+
+
+def test_a_trend_follows_the_order_of_the_log_and_not_the_clock():
+    def trend_of(times):
+        return trend(Dataset.build([History(["a", "b", "c"], [1, 1, 1], times)], {}), 3)
+
+    assert trend_of([1, 2, 3]).tolist() == trend_of([1, 2, 9e9]).tolist()
+    np.testing.assert_allclose(trend_of([1, 2, 3]), [3 / 7, 6 / 7, 12 / 7], atol=0.01)
+    assert trend_of([5, 5, 5]) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("liked", "tags"),
+    [
+        ([["a"]], {}),
+        ([["a", "b"], ["b", "c"]], {"a": ["x", "y"], "d": ["y"]}),
+        ([["a", "b", "c"]] * 200, {}),
+        ([[f"{user}-{n}" for n in range(4)] for user in range(100)], {}),
+    ],
+    ids=["one like", "two users", "three items", "nothing shared"],
+)
+def test_odd_data_gives_full_lists(liked, tags):
+    model = learnt(list(map(liking, liked)), tags).model
+    [ranking] = rank(model, [Query(liking(liked[0][:1]), 10)])
+    assert len(ranking.items) == min(10, len(model.items) - 1)
+    assert np.isfinite(ranking.scores).all()

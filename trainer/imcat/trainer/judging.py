@@ -1,0 +1,38 @@
+"""Accuracy through the code that serves."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from imcat.core.history import History
+from imcat.index.arrays import Flags
+from imcat.index.model import Predictor
+from imcat.index.ranking import Query, rank
+from imcat.trainer.metrics import CUTOFF, Accuracy, accuracy
+from imcat.trainer.splitting import Cases
+
+
+def top_lists(model: Predictor, histories: Sequence[History]) -> list[list[str]]:
+    return [ranking.items for ranking in rank(model, [Query(history, CUTOFF) for history in histories])]
+
+
+def popular_lists(model: Predictor, histories: Sequence[History]) -> list[list[str]]:
+    """What the users would get if nothing were known but what they have seen."""
+    return top_lists(model, [history.only_seen() for history in histories])
+
+
+def find_hits(lists: Sequence[Sequence[str]], wanted: Sequence[History]) -> Flags:
+    """(U, 20)."""
+    hits = np.zeros((len(lists), CUTOFF), np.bool_)
+    for row, (listed, history) in enumerate(zip(lists, wanted, strict=True)):
+        liked = set(history.liked)
+        hits[row, : len(listed)] = [item in liked for item in listed]
+    return hits
+
+
+def judge_lists(lists: Sequence[Sequence[str]], wanted: Sequence[History]) -> Accuracy:
+    return accuracy(find_hits(lists, wanted), np.array([len(history.liked) for history in wanted]))
+
+
+def judge_model(model: Predictor, cases: Cases) -> Accuracy:
+    return judge_lists(top_lists(model, cases.known), cases.wanted)

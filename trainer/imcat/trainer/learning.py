@@ -1,0 +1,81 @@
+"""From histories to a model that is ready to save."""
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from typing import Literal, NamedTuple, Self
+
+from imcat.core.history import History
+from imcat.index.manifest import Training
+from imcat.index.model import Predictor
+from imcat.index.ranker import Ranker
+from imcat.trainer.calibration import assemble, calibrate
+from imcat.trainer.config import Device, TrainConfig
+from imcat.trainer.dataset import Dataset, like_matrices
+from imcat.trainer.fitting import FitRequest, HeldOut, Reporter
+from imcat.trainer.isolation import fit_apart
+from imcat.trainer.metrics import Accuracy
+from imcat.trainer.splitting import Cases, Division, hold_out
+
+_MAX_CASES = 12_000
+
+
+class Lesson(NamedTuple):
+    data: Dataset
+    """What the first fit learns from."""
+    cases: Cases
+    """Likes outside that, in random order."""
+    final: Dataset | None
+    """If given, what the model learns from in the end."""
+    validation: Literal["time", "random", "given"]
+
+    @classmethod
+    def of(cls, histories: Sequence[History], tags: Mapping[str, Iterable[str]], seed: int) -> Self:
+        """The usual one: choose by an eighth of the likes, then learn from all."""
+        return cls.divided(Dataset.build(histories, tags), *hold_out(histories, seed), seed, refit=True)
+
+    @classmethod
+    def divided(cls, whole: Dataset, division: Division, cases: Cases, seed: int, *, refit: bool) -> Self:
+        if refit and not cases:
+            return cls(whole, cases, None, division.kind)
+        first = whole.of_users(division.kept)
+        return cls(first, cases.sample(_MAX_CASES, seed), whole if refit else None, division.kind)
+
+    def request(self, config: TrainConfig, device: Device) -> FitRequest:
+        known, wanted = (like_matrices(part, self.data.items)[0] for part in self.cases)
+        return FitRequest(
+            self.data, HeldOut(known, wanted) if self.cases else None, self.final, config, device
+        )
+
+
+class Learnt(NamedTuple):
+    model: Predictor
+    tags: list[str]
+    training: Training
+    accuracy: Accuracy | None
+    """Of each of the lesson's cases, if there were enough."""
+
+
+def learn(
+    lesson: Lesson, config: TrainConfig, device: Device, report: Reporter, watermark: int = 0
+) -> Learnt:
+    started = time.monotonic()
+    fitted = fit_apart(lesson.request(config, device), report)
+    chosen, accuracy = fitted.config, None
+    metrics: dict[str, float] = {}
+    model = assemble(lesson.data, fitted.first, chosen, Ranker.untrained())
+    if lesson.cases:
+        model, chosen, accuracy, metrics = calibrate(model, lesson.data, lesson.cases, chosen, report)
+    if lesson.final and fitted.final:
+        model = assemble(lesson.final, fitted.final, chosen, model.ranker)
+    training = Training(
+        watermark=watermark,
+        settings={name: value for name, value in asdict(chosen).items() if value is not None},
+        overrides=config.overrides(),
+        device=fitted.device,
+        rounds=fitted.rounds,
+        seconds=round(time.monotonic() - started, 1),
+        validation=lesson.validation,
+        metrics=metrics,
+    )
+    return Learnt(model, lesson.data.tags.ids, training, accuracy)
