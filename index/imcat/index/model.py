@@ -1,7 +1,7 @@
 """A model in use."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -49,6 +49,16 @@ class Predictor:
         """(I,). In the blend, where they are 0 on average."""
         baselines = np.einsum("if,f->i", self.item_features[:, : len(COUNTS)], self.ranker.item_weights)
         return np.asarray(baselines - baselines.mean())
+
+    @cached_property
+    def new_items(self) -> Ints:
+        """Those that nobody had liked."""
+        return np.flatnonzero(self.embeddings.likes == 0)
+
+    @cached_property
+    def new_item_tags(self) -> TagRidge:
+        ridge = self.tag_ridge
+        return replace(ridge, marks=ridge.marks[self.new_items], gains=ridge.gains[self.new_items])
 
     @cached_property
     def popular_scores(self) -> Floats:

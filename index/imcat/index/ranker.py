@@ -5,6 +5,7 @@ item is never credited against it, and the baseline sees nothing of the user's t
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,6 +14,8 @@ from imcat.index.arrays import Floats
 
 BLENDED = ("intents", "neighbours", "tags")
 SOURCES = (*BLENDED, "strongest neighbours", "strongest tags")
+PARENTS = np.array([0, 1, 2, 1, 2])
+"""For each source, the blended one that it is or that it refines."""
 COUNTS = ("popularity", "momentum", "tag count")
 TRAITS = ("activity", "cohesion", "support", "exposure", "inflow", "strongest link", "tag rarity")
 ITEM_FEATURES = COUNTS + TRAITS
@@ -25,6 +28,8 @@ FEATURES = SOURCES + ITEM_FEATURES + USER_FEATURES
 _NEUTRAL = float(np.log(np.e - 1))
 _LARGEST_POWER = 30
 _SILENT = -30
+# Held-out likes say little of new items, so their blend is fixed, in shares of the others' total weight.
+_NEW_ITEM_SHARES = np.array([0.15, 0, 0.3, 0, 0.55], np.float32)
 
 
 class Activations(NamedTuple):
@@ -89,9 +94,15 @@ class Ranker:
         weights, item_weights = np.array([[2, 2, 0.5], [0.3, 0.3, 0]], np.float32)
         return cls(weights, item_weights, Network.neutral())
 
+    @cached_property
+    def blends(self) -> Floats:
+        """(S, 2). Each source's weight in the blend: for most items, and for those that nobody has liked."""
+        usual = np.pad(self.weights, (0, len(SOURCES) - len(BLENDED)))
+        return np.stack([usual, self.weights.sum() * _NEW_ITEM_SHARES], axis=1)
+
     def gates(self, factors: Floats) -> Floats:
-        """(..., S). A source that is not blended has the constant weight of the one that it refines."""
-        return factors * self.weights.take([0, 1, 2, 1, 2])
+        """(..., S). From the network's factors."""
+        return factors * self.weights.take(PARENTS)
 
 
 def features(sources: Floats, items: Floats, users: Floats) -> Floats:

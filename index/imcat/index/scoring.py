@@ -14,7 +14,7 @@ import numpy as np
 
 from imcat.index.arrays import Flags, Floats, Ints
 from imcat.index.model import Predictor
-from imcat.index.ranker import BLENDED, features
+from imcat.index.ranker import BLENDED, PARENTS, features
 from imcat.index.sources import IntentSource, NeighbourSource, TagSource
 from imcat.index.tastes import Tastes
 
@@ -59,10 +59,15 @@ class Scorer:
             sums = source.sums - _tie_breakers(len(model.items))
             sums[tastes.seen] = 0
             scales.append(_scale(sums))
-        self._constants = np.array(scales) * model.ranker.weights[:, None, None]
-        """(3, B, 1). What the blend multiplies its unscaled sources by."""
+        self._constants = np.array(scales).take(PARENTS, axis=0) * model.ranker.blends[:, None]
+        """(S, B, 2). What the blend multiplies the unscaled sources by, for most items and for new ones."""
+        self._rest = self._without_intents(self.neighbours.sums, self.tags.sums)
+        if len(model.new_items):
+            self._rest[:, model.new_items] += self._constants[-1, :, 1:] * self.tags.lengths(
+                model.new_item_tags
+            )
 
-        others = self._others(nearest, POOL, self.neighbours.sums, self.tags.sums)
+        others = self._others(nearest, POOL, self._rest.copy())
         candidates = np.concatenate([nearest, others], axis=1)
         blends = self._blends(candidates, np.concatenate([cosines, self._intents.scores(others)], axis=1))
         blends[self.seen[self._rows, candidates]] = _SEEN
@@ -91,7 +96,9 @@ class Scorer:
         """(B, 2 x count or I). Distinct items, among them `count` unseen ones if there are so many."""
         nearest = self.nearest(count, intent)
         votes, tags = (s.sums if intent is None else s.within(intent) for s in (self.neighbours, self.tags))
-        return np.concatenate([nearest, self._others(nearest, count, votes, tags)], axis=1)
+        return np.concatenate(
+            [nearest, self._others(nearest, count, self._without_intents(votes, tags))], axis=1
+        )
 
     def scores(self, items: Ints) -> Floats:
         """(B, N) -> (B, N)."""
@@ -109,7 +116,8 @@ class Scorer:
 
     def merits(self, items: Ints, intent: int) -> Floats:
         """(B, N) distinct items -> their blends if only this intent counted."""
-        return self._blend(items, *self._by_intent(items)[: len(BLENDED), ..., intent])
+        weighted = self._blend_gates(items) * self._by_intent(items)[..., intent]
+        return np.asarray(weighted.sum(axis=0) + self._model.baselines.take(items))
 
     def terms(self, item: int) -> Floats:
         """(H, K), for a batch of one: the item's `contributions`, split by the items of the history."""
@@ -122,13 +130,21 @@ class Scorer:
             self._intents.by_intent(items), self.neighbours.by_intent(items), self.tags.by_intent(items)
         )
 
-    def _blends(self, items: Ints, cosines: Floats) -> Floats:
-        cells = items + self._rows * self.seen.shape[1]
-        return self._blend(items, cosines, self.neighbours.sums.take(cells), self.tags.sums.take(cells))
+    def _without_intents(self, votes: Floats, tags: Floats) -> Floats:
+        """(B, I). The baselines, and what the blend adds for these two sources."""
+        blends = votes * self._constants[1, :, :1]
+        blends += tags * self._constants[2, :, :1]
+        if len(new := self._model.new_items):
+            blends[:, new] = tags[:, new] * self._constants[2, :, 1:]
+        blends += self._model.baselines
+        return blends
 
-    def _blend(self, items: Ints, *sources: Floats) -> Floats:
-        weighted = sum(constant * source for constant, source in zip(self._constants, sources, strict=True))
-        return np.asarray(weighted + self._model.baselines.take(items))
+    def _blends(self, items: Ints, cosines: Floats) -> Floats:
+        return np.asarray(self._rest[self._rows, items] + self._blend_gates(items, 0) * cosines)
+
+    def _blend_gates(self, items: Ints, sources: int | slice = slice(None)) -> Floats:
+        constants = self._constants[sources]
+        return np.where(self._model.embeddings.likes.take(items) > 0, constants[..., :1], constants[..., 1:])
 
     def _places(self, items: Ints) -> Ints:
         """(B, N). Where each item is in its user's pool, or -1."""
@@ -141,15 +157,11 @@ class Scorer:
     def _gates(self, items: Ints) -> Floats:
         """(S, B, N). What each unscaled source is multiplied by."""
         places = self._places(items)
-        gates: Floats = self._pool_gates[:, self._rows, places] * (places >= 0)
-        gates[: len(BLENDED)] += self._constants * (places < 0)
-        return gates
+        pooled: Floats = self._pool_gates[:, self._rows, places]
+        return np.where(places >= 0, pooled, self._blend_gates(items))
 
-    def _others(self, taken: Ints, count: int, votes: Floats, tags: Floats) -> Ints:
-        """The best items by the blend without the intents, apart from those `taken`."""
-        merits = votes * self._constants[1]
-        merits += tags * self._constants[2]
-        merits += self._model.baselines
+    def _others(self, taken: Ints, count: int, merits: Floats) -> Ints:
+        """The best items apart from those `taken`. This overwrites the (B, I) `merits`."""
         merits[self._tastes.seen] = _SEEN
         merits[self._rows, taken] = -np.inf
         return best_places(merits, min(count, merits.shape[1] - taken.shape[1]))

@@ -10,7 +10,7 @@ still a sum: of each vote's square over the length.
 
 import numpy as np
 
-from imcat.index.arrays import Floats, Ints, entries
+from imcat.index.arrays import Floats, Ints, TagRidge, entries
 from imcat.index.model import Predictor
 from imcat.index.tastes import Tastes
 
@@ -91,6 +91,10 @@ class TagSource:
         self._coefficients = self._ridge.coefficients(tastes.matrix(tastes.weights))
         self.sums = self._ridge.scores(self._coefficients)
         """(B, I)."""
+
+    def lengths(self, some: TagRidge) -> Floats:
+        """(B, N). The second source, for the N items that `some` holds."""
+        return np.sqrt(some.scores(np.square(np.maximum(self._coefficients, 0))) * some.gains)
 
     def within(self, intent: int) -> Floats:
         """(B, I). That intent's part of `sums`."""

@@ -1,12 +1,12 @@
 """What held-out likes decide once the tables are fitted: the use of time and dislikes, and the ranker."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from imcat.index.arrays import Floats
+from imcat.core.history import DISLIKED
+from imcat.index.arrays import Flags, Floats
 from imcat.index.model import Predictor
 from imcat.index.ranker import Ranker
 from imcat.index.search import Indexes
@@ -25,7 +25,6 @@ _DISLIKE_WEIGHT, _DISLIKE_WEIGHTS = 0.25, (0.0, 0.5, 1.0)
 # Keeps old items in the order of their likes, however fast the trend decays.
 _LASTING_SHARE = 0.01
 _USERS_TO_CHOOSE_BY = 3000
-_FOLDS = 2
 
 
 class Calibrated(NamedTuple):
@@ -67,50 +66,66 @@ def calibrate(
     model: Predictor, data: Dataset, cases: Cases, config: TrainConfig, report: Reporter
 ) -> Calibrated:
     """`model` was assembled from `data`, and `cases` are in random order."""
-    few = Cases(*(part[:_USERS_TO_CHOOSE_BY] for part in cases))
-    strangers = few._replace(known=[history.only_seen() for history in few.known])
-    timed = is_timed(data.times)
-    shrinkage, seed = config.ranker_shrinkage, config.seed
-
-    def measuring(name: str) -> Callable[[float], Accuracy]:
-        return lambda value: judge_model(replace(model, **{name: value}), few)  # type: ignore[arg-type]
-
     report(Progress("Fitting the ranker", 0, 3))
-    decay = config.trend_decay or 0.0
-    if config.trend_decay is None and timed:
-        decay = choose(
-            0, _DECAYS, lambda value: judge_model(replace(model, trend=trend(data, value)), strangers)
-        )
-        model = replace(model, trend=trend(data, decay))
-    model = replace(model, ranker=fit_blend(model.ranker, gather(model, few), shrinkage, seed))
-    if config.recency is None and timed:
-        model = replace(model, recency=choose(0, _RECENCIES, measuring("recency")))
-    if config.dislike_weight is None and any(min(history.strengths, default=0) < 0 for history in few.known):
-        weight = choose(_DISLIKE_WEIGHT, _DISLIKE_WEIGHTS, measuring("dislike_weight"))
-        model = replace(model, dislike_weight=weight)
-    model = replace(model, ranker=fit_blend(model.ranker, gather(model, few), shrinkage, seed))
+    few = Cases(*(part[:_USERS_TO_CHOOSE_BY] for part in cases))
+    model, config = _choose(model, data, few, config)
+    # The first blend picked the pools that this one learns from.
+    model = _with_blend(model, few, config)
 
     report(Progress("Fitting the ranker", 1, 3))
     examples = gather(model, cases)
-    lists: dict[int, list[str]] = {}
-    folds = np.arange(len(cases.known)) % _FOLDS
-    for fold in range(_FOLDS):
-        ranker = fit_network(model.ranker, examples.take(folds != fold), config.ranker_units, shrinkage, seed)
-        users = np.flatnonzero(folds == fold).tolist()
-        lists.update(
-            zip(users, top_lists(replace(model, ranker=ranker), cases.take(users).known), strict=True)
-        )
-    accuracy = judge_lists([lists[user] for user in range(len(lists))], cases.wanted)
 
-    report(Progress("Fitting the ranker", 2, 3, accuracy.named()[RECALL]))
-    ranker = fit_network(model.ranker, examples, config.ranker_units, shrinkage, seed)
-    popular = judge_lists(popular_lists(model, cases.known), cases.wanted)
+    def with_network(users: Flags) -> Predictor:
+        size, shrinkage = config.ranker_units, config.ranker_shrinkage
+        return replace(
+            model, ranker=fit_network(model.ranker, examples.take(users), size, shrinkage, config.seed)
+        )
+
+    # Each half of the users is judged by a network that learnt from the other.
+    even = np.arange(len(cases.known)) % 2 == 0
+    lists: list[list[str]] = [[]] * len(even)
+    lists[::2] = top_lists(with_network(~even), cases.known[::2])
+    lists[1::2] = top_lists(with_network(even), cases.known[1::2])
+    accuracy = judge_lists(lists, cases.wanted)
     metrics = {
         **accuracy.named(),
-        "coverage": len(set().union(*lists.values())) / len(model.items),
-        f"popular_{RECALL}": popular.named()[RECALL],
+        "coverage": len(set().union(*lists)) / len(model.items),
+        f"popular_{RECALL}": judge_lists(popular_lists(model, cases.known), cases.wanted).named()[RECALL],
         "users": len(lists),
     }
-    chosen = replace(config, trend_decay=decay, recency=model.recency, dislike_weight=model.dislike_weight)
+    report(Progress("Fitting the ranker", 2, 3, metrics[RECALL]))
+    model = with_network(even | ~even)
     report(Progress("Fitting the ranker", 3, 3, metrics[RECALL]))
-    return Calibrated(replace(model, ranker=ranker), chosen, accuracy, metrics)
+    return Calibrated(model, config, accuracy, metrics)
+
+
+def _choose(
+    model: Predictor, data: Dataset, cases: Cases, config: TrainConfig
+) -> tuple[Predictor, TrainConfig]:
+    """Settle what the settings leave open, where the data has times or dislikes to settle it by."""
+    timed, decay = is_timed(data.times), config.trend_decay or 0.0
+    if config.trend_decay is None and timed:
+        strangers = cases.as_of(data.times.max())
+        strangers = strangers._replace(known=[history.only_seen() for history in strangers.known])
+        decay = choose(
+            0.0, _DECAYS, lambda value: judge_model(replace(model, trend=trend(data, value)), strangers)
+        )
+    model = _with_blend(replace(model, trend=trend(data, decay)), cases, config)
+    if config.recency is None and timed:
+        recency = choose(0.0, _RECENCIES, lambda value: judge_model(replace(model, recency=value), cases))
+        model = replace(model, recency=recency)
+    if config.dislike_weight is None and any(DISLIKED in history.strengths for history in cases.known):
+        weight = choose(
+            _DISLIKE_WEIGHT,
+            _DISLIKE_WEIGHTS,
+            lambda value: judge_model(replace(model, dislike_weight=value), cases),
+        )
+        model = replace(model, dislike_weight=weight)
+    return model, replace(
+        config, trend_decay=decay, recency=model.recency, dislike_weight=model.dislike_weight
+    )
+
+
+def _with_blend(model: Predictor, cases: Cases, config: TrainConfig) -> Predictor:
+    ranker = fit_blend(model.ranker, gather(model, cases), config.ranker_shrinkage, config.seed)
+    return replace(model, ranker=ranker)

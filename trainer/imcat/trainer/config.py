@@ -57,7 +57,7 @@ class TrainConfig:
     tag_ridge: float | None = None
 
     ranker_units: int = 16
-    ranker_shrinkage: float = 18.0
+    ranker_shrinkage: float = 15.0
     trend_decay: float | None = None
     recency: float | None = None
     dislike_weight: float | None = None

@@ -74,7 +74,9 @@ def _on_show(likes: Ints, held_out: Ints) -> Flags:
 
 
 def fit_blend(start: Ranker, examples: Examples, shrinkage: float, seed: int) -> Ranker:
-    """The constant weights."""
+    """The constant weights, which are for items that somebody has liked."""
+    liked = examples.features[..., FEATURES.index("popularity")] > 0
+    examples = examples._replace(counted=examples.counted & liked, labels=examples.labels * liked)
     blended = examples.sources * np.isin(SOURCES, BLENDED)
     network = _descend(start, examples._replace(sources=blended), _connections(0, _COUNTS), shrinkage, seed)
     factors = network(network.centre).factors[: len(BLENDED)]

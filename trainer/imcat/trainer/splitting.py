@@ -28,6 +28,12 @@ class Cases(NamedTuple):
     def take(self, numbers: Sequence[int]) -> "Cases":
         return Cases([self.known[n] for n in numbers], [self.wanted[n] for n in numbers])
 
+    def as_of(self, moment: float) -> "Cases":
+        """With whatever was known but came after `moment` wanted too."""
+        pairs = [_cut(history, moment) for history in self.known]
+        wanted = [later.then(rest) for (_, later), rest in zip(pairs, self.wanted, strict=True)]
+        return Cases([earlier for earlier, _ in pairs], wanted)
+
     def sample(self, count: int, seed: int) -> "Cases":
         """In random order."""
         return self.take(np.random.default_rng(seed).permutation(len(self.known))[:count].tolist())
@@ -74,9 +80,13 @@ def by_time(histories: Sequence[History], share: float) -> Division | None:
     moment = float(np.quantile(times, 1 - share, method="higher"))
     if np.mean(times > moment) < share / 2:
         return None
-    kept = [history.only([time <= moment for time in history.times]) for history in histories]
-    later = [history.only([time > moment for time in history.times]) for history in histories]
-    return Division(kept, later, "time")
+    kept, later = zip(*(_cut(history, moment) for history in histories), strict=True)
+    return Division(list(kept), list(later), "time")
+
+
+def _cut(history: History, moment: float) -> tuple[History, History]:
+    later = [time > moment for time in history.times]
+    return history.only([not late for late in later]), history.only(later)
 
 
 def hold_out(histories: Sequence[History], seed: int) -> tuple[Division, Cases]:
