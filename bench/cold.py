@@ -28,10 +28,8 @@ from imcat.trainer.learning import learn
 from imcat.trainer.splitting import Cases
 from imcat.trainer.trials import Trial
 
-LIGHTFM = Peer(
-    lightfm,
-    {"own_vectors": [True, False], "tag_weight": [0.3, 1, 3], "rate": [0.02, 0.05], "components": [128]},
-)
+GRID = {"tag_weight": [0.3, 1, 3], "rate": [0.02, 0.05], "components": [128]}
+LIGHTFMS = [Peer(lightfm, GRID | {"own_vectors": [own]}) for own in (True, False)]
 
 
 def trained_without(split: Path, users: set[str], items: set[str]) -> Predictor:
@@ -58,7 +56,7 @@ def histories(data: Matrices, likes, seen, users: np.ndarray) -> list[History]:
 
 def main() -> None:
     options = arguments(__doc__, ["lastfm", "citeulike-t", "movielens", "goodbooks"]).parse_args()
-    shown = ["New items: imcat", "LightFM", "Ratio", "Their share of top 20s"]
+    shown = ["New items: imcat", "LightFM (ratio)", "LightFM on tags alone (ratio)", "Their share of top 20s"]
     print_header("Split", *shown, "New users: no likes", *map(str, FIRST_LIKES))
     for name in options.splits:
         print_row(name, *measure(options.data / "splits" / name))
@@ -83,8 +81,10 @@ def measure(split: Path) -> list[str]:
         )
         return scores
 
-    peer = tuned(LIGHTFM, likes, data.tags, lambda score: recall(score, data.train, valid, new_items))
-    ours, theirs = (recall(score, seen, test, new_items) for score in (served, peer))
+    peers = [
+        tuned(peer, likes, data.tags, lambda s: recall(s, data.train, valid, new_items)) for peer in LIGHTFMS
+    ]
+    ours, *theirs = (recall(score, seen, test, new_items) for score in (served, *peers))
     lists = top_lists(model, histories(data, likes, seen, np.flatnonzero(likes.getnnz(axis=1))[:3000]))
     share = np.isin(np.concatenate(lists), np.array(data.items)[new_items]).mean()
 
@@ -93,7 +93,7 @@ def measure(split: Path) -> list[str]:
     cases = Cases(histories(data, likes, seen, users), histories(data, test, test, users))
     unknown = judge_lists(popular_lists(model, cases.known), cases.wanted).recalls.mean()
     recalls = [unknown, *(estimate.value for estimate in by_likes_known(model, cases, 0).values())]
-    cells = [f"{100 * ours:.2f}", f"{100 * theirs:.2f}", f"{ours / theirs:.2f}", f"{share:.1%}"]
+    cells = [f"{100 * ours:.2f}", *(f"{100 * one:.2f} ({ours / one:.2f})" for one in theirs), f"{share:.1%}"]
     return cells + [f"{100 * value:.2f}" for value in recalls]
 
 

@@ -33,7 +33,7 @@ def hobbies(items):
 def test_a_list_is_what_scoring_every_item_would_give(model, query):
     scorer = Scorer(model, Tastes(model, [query.history]))
     [scores] = scorer.scores(EVERY_ITEM)
-    merits = scores if query.intent is None else scorer.merits(EVERY_ITEM, query.intent)[0]
+    merits = scores if query.intent is None else scorer.blend.merits(EVERY_ITEM, query.intent)[0]
     unseen = np.setdiff1d(EVERY_ITEM, model.items.numbers(query.history.items))
     [ranking] = rank(model, [query])
     found = model.items.numbers(ranking.items)

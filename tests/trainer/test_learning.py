@@ -82,7 +82,8 @@ def test_a_trend_follows_the_order_of_the_log_and_not_the_clock():
         return trend(Dataset.build([History(["a", "b", "c"], [1, 1, 1], times)], {}), 3)
 
     assert trend_of([1, 2, 3]).tolist() == trend_of([1, 2, 9e9]).tolist()
-    np.testing.assert_allclose(trend_of([1, 2, 3]), [3 / 7, 6 / 7, 12 / 7], atol=0.01)
+    oldest, middle, latest = trend_of([1, 2, 3])
+    assert 0 < oldest < middle < latest == pytest.approx(3 - oldest - middle)
     assert trend_of([5, 5, 5]) == pytest.approx(1)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from imcat.core.history import History
 from imcat.index.model import Predictor
 from imcat.index.scoring import POOL, Scorer
-from imcat.index.tastes import Tastes
+from imcat.index.tastes import MAX_HISTORY, Tastes
 
 Source = Literal["personal", "popular"]
 
@@ -36,9 +36,12 @@ class Ranking(NamedTuple):
 
 def in_batches(model: Predictor, histories: Sequence[History]) -> Iterator[Tastes]:
     """In order, and few enough at a time to keep a scorer's memory small."""
-    size = max(1, min(_CELLS_AT_ONCE // len(model.items), _USERS_AT_ONCE))
-    for start in range(0, len(histories), size):
-        yield Tastes(model, histories[start : start + size])
+    start = cells = 0
+    for end, history in enumerate(histories, 1):
+        cells += len(model.items) + min(len(history.items), MAX_HISTORY) * model.neighbours.items.shape[1]
+        if cells >= _CELLS_AT_ONCE or end - start == _USERS_AT_ONCE or end == len(histories):
+            yield Tastes(model, histories[start:end])
+            start, cells = end, 0
 
 
 def rank(model: Predictor, queries: Sequence[Query]) -> list[Ranking]:
@@ -78,14 +81,14 @@ def _popular(model: Predictor, tastes: Tastes, user: int, n: int, intent: int | 
 
 
 def _personal(model: Predictor, scorer: Scorer, n: int, intent: int | None) -> list[Ranking]:
-    rows = np.arange(len(scorer.seen))[:, None]
+    rows = np.arange(len(scorer.blend.seen))[:, None]
     if pooled := n <= POOL and intent is None:
         items, scores = scorer.pool.items, scorer.pool.scores
     else:
-        items = scorer.candidates(POOL if n <= POOL else max(n, _LONG_LIST), intent)
+        items = scorer.blend.candidates(POOL if n <= POOL else max(n, _LONG_LIST), intent)
         scores = scorer.scores(items)
-    seen = scorer.seen[rows, items]
-    merits = scores if intent is None else scorer.merits(items, intent)
+    seen = scorer.blend.seen[rows, items]
+    merits = scores if intent is None else scorer.blend.merits(items, intent)
     order = rows, np.lexsort((items, -merits, seen))[:, :n]
     items, scores = items[order], scores[order]
     if intent is None:

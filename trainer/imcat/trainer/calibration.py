@@ -20,6 +20,8 @@ from imcat.trainer.splitting import Cases, is_timed
 from imcat.trainer.traits import item_traits
 
 _DECAYS = [2.0**power for power in range(1, 11)]
+# A mix of slower and faster decays suffers less than one from a choice made on few users.
+_PACES = (1 / 3, 1, 3)
 _RECENCIES = (0.25, 0.5, 1.0)
 _DISLIKE_WEIGHT, _DISLIKE_WEIGHTS = 0.25, (0.0, 0.5, 1.0)
 # Keeps old items in the order of their likes, however fast the trend decays.
@@ -37,14 +39,16 @@ class Calibrated(NamedTuple):
 
 
 def trend(data: Dataset, decay: float) -> Floats:
-    """(I,). The likes' strengths, halved `decay` times over the whole log, and scaled to the same total.
+    """(I,). The likes' strengths, halved about `decay` times over the log, and scaled to the same total.
 
     Age is counted in later likes and not in days, so a pause in the log or a stray date does no harm.
     """
     strengths = data.strengths.data.astype(np.float64)
     later = 1 - np.sort(data.times).searchsorted(data.times, "right") / len(data.times)
-    decayed = strengths * 0.5 ** (decay * later)
-    weights = (1 - _LASTING_SHARE) * decayed * len(decayed) / decayed.sum() + _LASTING_SHARE * strengths
+    weights = _LASTING_SHARE * strengths
+    for pace in _PACES:
+        decayed = strengths * 0.5 ** (pace * decay * later)
+        weights += (1 - _LASTING_SHARE) / len(_PACES) * decayed * len(decayed) / decayed.sum()
     return np.bincount(data.strengths.indices, weights, len(data.items)).astype(np.float32)
 
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from imcat.core.history import History
 from imcat.index.arrays import Floats, Ints
+from imcat.index.blend import Blend, best_places
 from imcat.index.manifest import Training
 from imcat.index.model import Predictor
 from imcat.index.ranking import in_batches
-from imcat.index.scoring import Scorer, best_places
 from imcat.index.versions import Versions
 from imcat.trainer.config import Device, TrainConfig
 from imcat.trainer.fitting import Progress, Reporter
@@ -114,13 +114,13 @@ def _single_sources(model: Predictor, histories: Sequence[History]) -> list[list
     both = [popular_lists(model, histories) for _ in range(2)]
     start = 0
     for tastes in in_batches(model, histories):
-        scorer = Scorer(model, tastes)
-        votes = np.where(scorer.seen, -np.inf, scorer.neighbours.sums)
+        blend = Blend(model, tastes)
+        votes = np.where(blend.seen, -np.inf, blend.neighbours.sums)
         voted = best_places(votes, CUTOFF)
         voted = np.take_along_axis(voted, np.argsort(-np.take_along_axis(votes, voted, 1), kind="stable"), 1)
-        for lists, found in zip(both, (voted, scorer.nearest(CUTOFF)), strict=True):
+        for lists, found in zip(both, (voted, blend.nearest(CUTOFF)), strict=True):
             for user in np.flatnonzero(tastes.personal).tolist():
-                items = found[user][~scorer.seen[user, found[user]]]
+                items = found[user][~blend.seen[user, found[user]]]
                 lists[start + user] = [model.items.ids[item] for item in items.tolist()]
         start += tastes.count
     return both

@@ -66,6 +66,8 @@ def tune(
     space = {name: values for name, values in _SPACE.items() if name not in fixed}
     if any(size % start.intents for size in (64, 128, 256)):
         space.pop("dimensions", None)
+    if not space:
+        raise InputError("every setting that could be searched has been given; leave some out")
     name = _fingerprint(lesson, start)
     study = _open_study(folder, name, space)
 
