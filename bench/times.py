@@ -1,7 +1,7 @@
 """Test Recall@20 on logs that are split at one moment, beside the items most liked just before it.
 
 The test is the latest fifth of the likes, as in `imcat evaluate`. Recent popularity gets the window that did
-best on imcat's validation stretch, and also the one that does best on the test, which nobody could know ahead.
+best on imcat's validation stretch, and also the one that does best on the test, known only in hindsight.
 """
 
 import csv

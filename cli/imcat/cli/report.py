@@ -16,6 +16,7 @@ _SPLITS = {
     "random": "The test is a random fifth of each user's likes; the model learnt from the rest.",
     "given": "The test is the split's test file.",
 }
+_FEWEST_USERS = 10
 _GUIDE = (
     "Figures are percentages, with 95% bootstrap intervals over users. Recall@20 is the share of a user's "
     "test likes that is in their top 20; NDCG@20 also rewards a high place; coverage is the share of the "
@@ -29,6 +30,8 @@ class Section(NamedTuple):
     title: str
     columns: list[str]
     rows: dict[str, list[Value]]
+    subsets: bool = False
+    """Whether each column is about only some of the users."""
 
 
 def _sections(results: Evaluation) -> list[Section]:
@@ -49,26 +52,37 @@ def _sections(results: Evaluation) -> list[Section]:
             "Recall@20 for users with short histories",
             ["No likes yet", f"1 to {SHORT_HISTORY - 1} likes"],
             {name: [m.no_history, m.short_histories] for name, m in methods},
+            subsets=True,
         ),
         Section(
             "Recall@20 when only some of a user's likes are known",
             [f"{likes} known" for likes in results.by_likes_known],
             {OURS: [*results.by_likes_known.values()]},
+            subsets=True,
         ),
     ]
     return [section for section in map(_without_empty_columns, sections) if section.columns]
 
 
 def _without_empty_columns(section: Section) -> Section:
-    used = [
-        n for n in range(len(section.columns)) if any(row[n] is not None for row in section.rows.values())
+    """Also without those about so few of the users that their intervals would mislead."""
+    columns = list(zip(*section.rows.values(), strict=True))
+    counts = [
+        max((value.users for value in column if isinstance(value, Estimate)), default=0) for column in columns
+    ]
+    used = [n for n, count in enumerate(counts) if not section.subsets or count >= _FEWEST_USERS]
+    names = [
+        f"{section.columns[n]} ({counts[n]:,} users)" if section.subsets else section.columns[n] for n in used
     ]
     rows = {name: [row[n] for n in used] for name, row in section.rows.items()}
-    return Section(section.title, [section.columns[n] for n in used], rows)
+    return Section(section.title, names, rows)
 
 
 def _introduction(results: Evaluation) -> str:
-    return f"{results.users:,} users and {results.items:,} items. {_SPLITS[results.split]}"
+    text = f"{results.users:,} users and {results.items:,} items. {_SPLITS[results.split]}"
+    if strangers := results.methods[OURS].no_history:
+        text += f" {strangers.users:,} of the users had no earlier likes, and so get popular items."
+    return text
 
 
 def _verdict(results: Evaluation) -> str:
@@ -106,7 +120,9 @@ def render_page(results: Evaluation) -> str:
     """One file, with no scripts and nothing to fetch."""
     templates = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     templates.filters["cell"] = _cell
-    templates.filters["span"] = lambda value: value if isinstance(value, Estimate) else Estimate(*[value] * 3)
+    templates.filters["span"] = lambda value: (
+        value if isinstance(value, Estimate) else Estimate(value, value, value, 0)
+    )
     template = templates.from_string((files(__package__) / "report.html").read_text("utf-8"))
     return template.render(
         verdict=_verdict(results),

@@ -12,7 +12,7 @@ from imcat.core.errors import InputError, unknown_name
 Device = Literal["auto", "cpu", "cuda"]
 
 _MAY_BE_ZERO = {
-    *("seed", "tag_weight", "popularity_weight", "own_vector_likes", "warmup_steps"),
+    *("seed", "tag_trust", "tag_weight", "popularity_weight", "own_vector_likes", "warmup_steps"),
     *("tag_loss_start", "tag_loss_floor", "alignment_weight", "similar_positives"),
     *("focus_weight", "clustering_weight", "independence_weight", "neighbour_tag_share"),
     *("ranker_units", "ranker_shrinkage", "trend_decay", "recency", "dislike_weight"),
@@ -28,6 +28,7 @@ class TrainConfig:
 
     intents: int = 8
     dimensions: int = 128
+    tag_trust: float | None = None
     tag_weight: float = 5.0
     own_vector_likes: float = 3.0
     popularity_weight: float = 0.6
@@ -57,7 +58,7 @@ class TrainConfig:
     tag_ridge: float | None = None
 
     ranker_units: int = 16
-    ranker_shrinkage: float = 15.0
+    ranker_shrinkage: float = 10.0
     trend_decay: float | None = None
     recency: float | None = None
     dislike_weight: float | None = None

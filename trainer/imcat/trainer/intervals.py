@@ -15,6 +15,7 @@ class Estimate(NamedTuple):
     value: float
     low: float
     high: float
+    users: int
 
 
 def bootstrap(columns: list[Floats], seed: int) -> list[Estimate | None]:
@@ -27,5 +28,6 @@ def bootstrap(columns: list[Floats], seed: int) -> list[Estimate | None]:
     for column, sums, counts in zip(values, *np.split(np.transpose(draws), 2), strict=True):
         means = sums[counts > 0] / counts[counts > 0]
         limits = np.quantile(means, [0.025, 0.975]).tolist() if len(means) else None
-        estimates.append(limits and Estimate(float(np.nanmean(column)), *limits))
+        concerned = column[~np.isnan(column)]
+        estimates.append(limits and Estimate(float(concerned.mean()), limits[0], limits[1], len(concerned)))
     return estimates

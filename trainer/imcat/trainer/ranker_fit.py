@@ -24,6 +24,9 @@ _LEAST_LIKED = 0.2
 _FAIR_SHOWING = 0.5
 # The constants are few, and need less holding back than the network's weights.
 _CONSTANTS_SHRINKAGE = 0.5
+# The finer features pay only on ample data, and mislead on little.
+_FINE_SHRINKAGE = 4
+
 _COUNTS, _ITEM_FEATURES = (slice(len(SOURCES), len(SOURCES + names)) for names in (COUNTS, ITEM_FEATURES))
 _LEARNT = ("first", "first_bias", "second", "second_bias", "direct")
 
@@ -132,7 +135,11 @@ def _descend(
     spread = seen.std(axis=0, dtype=np.float64).clip(min=0.1).astype(np.float32)
     network = Network(low, high, seen.mean(axis=0, dtype=np.float64).astype(np.float32), spread, **weights)
     ranker = replace(ranker, network=network)
-    penalties = dict(zip(_LEARNT, [1, 0, 1, _CONSTANTS_SHRINKAGE, _CONSTANTS_SHRINKAGE], strict=True))
+    by_feature = np.where(np.isin(FEATURES, (*SOURCES, *COUNTS, "history length")), 1, _FINE_SHRINKAGE)
+    constants = _CONSTANTS_SHRINKAGE
+    penalties = dict(
+        zip(_LEARNT, [by_feature[:, None], 0, 1, constants, constants * by_feature**2], strict=True)
+    )
     means, squares = ({name: np.zeros_like(value) for name, value in weights.items()} for _ in range(2))
     for step in range(1, _STEPS + 1):
         _, gradients = loss_and_gradients(ranker, examples.take(rng.choice(users, _BATCH)))
