@@ -11,15 +11,17 @@ from imcat.trainer.fitting import FitRequest, Fitted, Progress, Reporter
 
 def fit_apart(request: FitRequest, report: Reporter) -> Fitted:
     context = multiprocessing.get_context("spawn")
-    receiver, sender = context.Pipe(duplex=False)
-    process = context.Process(target=_fit, args=(request, sender), name="imcat-fit")
-    with receiver:
-        with sender:
+    ours, theirs = context.Pipe()
+    process = context.Process(target=_fit, args=(theirs,), name="imcat-fit")
+    with ours:
+        with theirs:
             process.start()
         try:
-            while isinstance(message := receiver.recv(), Progress):
+            # As an argument, a large request would make `start` wait for ever on a process that died early.
+            ours.send(request)
+            while isinstance(message := ours.recv(), Progress):
                 report(message)
-        except EOFError:
+        except (EOFError, ConnectionError):
             process.join()
             hint = ", perhaps for want of memory" if process.exitcode == -9 else ""
             raise TrainingError(f"the training process died with status {process.exitcode}{hint}") from None
@@ -32,13 +34,13 @@ def fit_apart(request: FitRequest, report: Reporter) -> Fitted:
     return fitted
 
 
-def _fit(request: FitRequest, sender: Connection) -> None:
+def _fit(parent: Connection) -> None:
     # The parent answers Ctrl-C. If the parent dies, the next report breaks the pipe and ends this too.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     from imcat.trainer.fit import fit
 
-    with suppress(BrokenPipeError):
+    with suppress(EOFError, ConnectionError):
         try:
-            sender.send(fit(request, sender.send))
+            parent.send(fit(parent.recv(), parent.send))
         except ImcatError as error:
-            sender.send(error)
+            parent.send(error)

@@ -135,11 +135,9 @@ def _descend(
     spread = seen.std(axis=0, dtype=np.float64).clip(min=0.1).astype(np.float32)
     network = Network(low, high, seen.mean(axis=0, dtype=np.float64).astype(np.float32), spread, **weights)
     ranker = replace(ranker, network=network)
-    by_feature = np.where(np.isin(FEATURES, (*SOURCES, *COUNTS, "history length")), 1, _FINE_SHRINKAGE)
-    constants = _CONSTANTS_SHRINKAGE
-    penalties = dict(
-        zip(_LEARNT, [by_feature[:, None], 0, 1, constants, constants * by_feature**2], strict=True)
-    )
+    fine = np.where(np.isin(FEATURES, (*SOURCES, *COUNTS, "history length")), 1, _FINE_SHRINKAGE)
+    shares: list[Floats | float] = [fine[:, None], 0, 1, _CONSTANTS_SHRINKAGE, _CONSTANTS_SHRINKAGE * fine**2]
+    penalties = dict(zip(_LEARNT, shares, strict=True))
     means, squares = ({name: np.zeros_like(value) for name, value in weights.items()} for _ in range(2))
     for step in range(1, _STEPS + 1):
         _, gradients = loss_and_gradients(ranker, examples.take(rng.choice(users, _BATCH)))
