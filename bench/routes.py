@@ -57,7 +57,7 @@ def time_split(split: Path, home: Path) -> dict[str, str]:
 
 
 def main() -> None:
-    options = arguments(__doc__, ["movielens", "goodbooks"]).parse_args()
+    options = arguments(__doc__, ["movielens", "citeulike-t"]).parse_args()
     columns = []
     for name in options.splits:
         with tempfile.TemporaryDirectory() as home:

@@ -1,6 +1,7 @@
 """The product on real data sets, which are not in the repository. See docs/benchmarks.md."""
 
 import json
+from pathlib import Path
 
 from bench.intents import measure_agreement
 from tests.processes import imcat, serving
@@ -38,7 +39,8 @@ def test_explanations_follow_the_tags_on_citeulike(public_data):
 def test_shelf_names_do_not_label_goodbooks_intents(public_data):
     imcat("import", "interactions", public_data / "raw/goodbooks/ratings.csv.gz")
     imcat("import", "items", public_data / "raw/goodbooks/books.csv.gz")
-    imcat("train", "--set", "max_rounds=2")
+    Path("quick.toml").write_text("max_rounds = 2\ntag_trust = 1\nneighbours = 10\ntag_ridge = 30")
+    imcat("train", "--config", "quick.toml")
     with serving("serve") as server:
         labelling = {
             tag for intent in server.json("/intents")["intents"] for tag in intent["label"].split(", ")

@@ -96,7 +96,7 @@ def test_a_split_may_hold_types_and_times_but_not_ratings(tmp_path):
         (tmp_path / f"{name}.csv").write_text(f"user,item\nu,{name}\n")
     (tmp_path / "train.csv").write_text("user,item,type,time\nu,a,purchase,9\nu,b,dislike,8\n")
     [history] = Trial.of_folder(tmp_path, TYPE_WEIGHTS, 0, refit=False).test.known
-    assert (history.items, history.strengths) == (["b", "a", "valid"], [-1, 2, 0])
+    assert (history.items, history.strengths) == (["valid", "b", "a"], [0, -1, 2])
     (tmp_path / "train.csv").write_text("user,item,rating\nu,a,3\n")
     with pytest.raises(InputError, match="line 2: a split has no rating scale"):
         Trial.of_folder(tmp_path, TYPE_WEIGHTS, 0, refit=False)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress
+from operator import itemgetter
 from typing import NamedTuple, Self
 
 from imcat.core.interactions import RatingRule
@@ -37,8 +38,10 @@ class History(NamedTuple):
         """The items whose place in `chosen` is true."""
         return History(*(list(compress(column, chosen)) for column in self))  # type: ignore[arg-type]
 
-    def then(self, later: "History") -> "History":
-        return History(*([*first, *second] for first, second in zip(self, later, strict=True)))  # type: ignore[arg-type]
+    def joined(self, other: "History") -> "History":
+        """With `other`, which has none of the same items."""
+        rows = sorted([*zip(*self, strict=True), *zip(*other, strict=True)], key=itemgetter(2))
+        return History(*map(list, zip(*rows, strict=True)))
 
     def without(self, items: Iterable[str]) -> "History":
         unwanted = set(items)

@@ -10,6 +10,7 @@ from fastapi import Request
 
 from imcat.core.settings import Settings
 from imcat.core.store import Database, Reader
+from imcat.index.memory import keep_scratch_memory
 from imcat.index.search import search_on_one_thread
 from imcat.index.versions import Versions
 from imcat.service.cache import SharedCache
@@ -29,6 +30,7 @@ class Worker:
 async def running_worker(settings: Settings) -> AsyncIterator[dict[str, Worker]]:
     """The application's lifespan; what it yields is in every request's state."""
     search_on_one_thread()
+    keep_scratch_memory()
     async with AsyncExitStack() as stack:
         database = stack.enter_context(Database(settings))
         reader = stack.enter_context(Reader(database))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 
 from imcat.index.arrays import Embeddings
+from imcat.index.memory import keep_scratch_memory
 from imcat.trainer.config import TrainConfig
 from imcat.trainer.dataset import Dataset
 from imcat.trainer.device import choose_device
@@ -31,6 +32,7 @@ class _Run(NamedTuple):
 
 
 def fit(request: FitRequest, report: Reporter = lambda _: None) -> Fitted:
+    keep_scratch_memory()
     config, device, held_out = request.config, choose_device(request.device), request.held_out
     if config.tag_trust is None:
         config = replace(config, tag_trust=1.0)

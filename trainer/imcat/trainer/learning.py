@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, Self
 
 from imcat.core.history import History
 from imcat.index.manifest import Training
+from imcat.index.memory import keep_scratch_memory
 from imcat.index.model import Predictor
 from imcat.index.ranker import Ranker
 from imcat.trainer.calibration import assemble, calibrate
@@ -59,6 +60,7 @@ class Learnt(NamedTuple):
 def learn(
     lesson: Lesson, config: TrainConfig, device: Device, report: Reporter, watermark: int = 0
 ) -> Learnt:
+    keep_scratch_memory()
     started = time.monotonic()
     fitted = fit_apart(lesson.request(config, device), report)
     chosen, accuracy = fitted.config, None

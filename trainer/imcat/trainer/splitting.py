@@ -31,7 +31,7 @@ class Cases(NamedTuple):
     def as_of(self, moment: float) -> "Cases":
         """With whatever was known but came after `moment` wanted too."""
         pairs = [_cut(history, moment) for history in self.known]
-        wanted = [later.then(rest) for (_, later), rest in zip(pairs, self.wanted, strict=True)]
+        wanted = [later.joined(rest) for (_, later), rest in zip(pairs, self.wanted, strict=True)]
         return Cases([earlier for earlier, _ in pairs], wanted)
 
     def sample(self, count: int, seed: int) -> "Cases":
@@ -114,6 +114,6 @@ def _with_newcomers(division: Division, seed: int) -> Cases:
             order = np.lexsort((rng.random(len(wanted.times)), np.array(wanted.times)))
             cut = rng.choice(np.flatnonzero(np.greater(wanted.strengths, 0)[order])[1:])
             early = np.isin(np.arange(len(order)), order[:cut])
-            cases.known[number] = known.then(wanted.only(early.tolist()))
+            cases.known[number] = known.joined(wanted.only(early.tolist()))
             cases.wanted[number] = wanted.only((~early).tolist())
     return cases

@@ -43,8 +43,8 @@ class Trial(NamedTuple):
         users = list(dict.fromkeys(user for part in parts for user in part))
         train, valid, test = ([part.get(user, History()) for user in users] for part in parts)
         valid = [later.without(first.items) for first, later in zip(train, valid, strict=True)]
-        both = [first.then(later) for first, later in zip(train, valid, strict=True)]
-        unlearnt = [first.then(later.only_seen()) for first, later in zip(train, valid, strict=True)]
+        both = [first.joined(later) for first, later in zip(train, valid, strict=True)]
+        unlearnt = [first.joined(later.only_seen()) for first, later in zip(train, valid, strict=True)]
 
         path = _find(folder, "tags")
         catalogue = read_catalogue([ItemFile(Table(path))] if path else [])
