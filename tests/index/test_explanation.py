@@ -23,10 +23,11 @@ def test_an_explanation_adds_up_to_the_listed_score_in_the_pool_and_beyond(model
 @given(histories)
 def test_contributions_are_all_that_the_sources_add(model, history):
     """What is left is the baseline as the network gives it, which must be blind to the sources."""
-    scorer = Scorer(model, Tastes(model, [history]))
+    tastes = Tastes(model, [history])
+    scorer = Scorer(model, tastes)
     blind = scorer.pool.features.copy()
     blind[..., :5] = 0
-    baselines = model.baselines[scorer.pool.items] + model.ranker.network(blind).offset
+    baselines = model.baselines[scorer.pool.items] + model.ranker.reweigh(blind, tastes.likes)[1]
     left = scorer.pool.scores - scorer.contributions(scorer.pool.items).sum(axis=2)
     np.testing.assert_allclose(left, baselines, atol=1e-4)
 

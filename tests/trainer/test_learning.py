@@ -77,6 +77,18 @@ def test_items_that_nobody_has_liked_reach_those_who_like_their_tags():
         assert groups_of(item[4:] for item in ranking.items if item.startswith("new")) == {user % 4}
 
 
+def test_one_like_is_trusted_less_than_many_though_the_log_has_no_such_user():
+    """Half of what anyone likes is outside their group, so a single like is as likely to mislead as not."""
+    rng, histories = np.random.default_rng(0), []
+    for user in range(1500):
+        own, stray = 4 * rng.choice(60, 12) + user % 4, rng.choice(240, 12)
+        histories.append(liking(map(str, [*own, *stray, *rng.choice(40, 8)])))
+    model = learnt(histories).model
+    one, many = top_lists(model, [liking(["200"]), liking(str(4 * n) for n in range(40, 60))])
+    assert sum(int(item) < 40 for item in one) >= 18
+    assert groups_of(many[:10]) == {0}
+
+
 def test_a_trend_follows_the_order_of_the_log_and_not_the_clock():
     def trend_of(times):
         return trend(Dataset.build([History(["a", "b", "c"], [1, 1, 1], times)], {}), 3)

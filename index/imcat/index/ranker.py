@@ -78,6 +78,9 @@ class Network:
         return Activations(inputs, hidden, factors, outputs[..., -1] + inputs @ self.direct)
 
 
+_NO_NETWORK = Network.neutral()
+
+
 @dataclass(frozen=True)
 class Ranker:
     """A *blend* with constant weights picks each user's pool of items, and the network reweighs those."""
@@ -86,19 +89,29 @@ class Ranker:
     """(3,). The blend's, for its sources."""
     item_weights: Floats
     """(3,). The blend's baseline, from an item's `COUNTS`."""
-    network: Network
+    network: Network = _NO_NETWORK
+    brief_network: Network = _NO_NETWORK
+    brief_history: float = 0
+    """Users with at most so many likes get `brief_network`. The log had few such, but a service has many."""
 
     @classmethod
     def untrained(cls) -> Self:
         """What serves until there are held-out likes to learn from."""
         weights, item_weights = np.array([[2, 2, 0.5], [0.3, 0.3, 0]], np.float32)
-        return cls(weights, item_weights, Network.neutral())
+        return cls(weights, item_weights)
 
     @cached_property
     def blends(self) -> Floats:
         """(S, 2). Each source's weight in the blend: for most items, and for those that nobody has liked."""
         usual = np.pad(self.weights, (0, len(SOURCES) - len(BLENDED)))
         return np.stack([usual, self.weights.sum() * _NEW_ITEM_SHARES], axis=1)
+
+    def reweigh(self, features: Floats, likes: Floats) -> tuple[Floats, Floats]:
+        """features (B, P, F) of users with (B,) likes -> the gates (B, P, S), and the baselines' offsets."""
+        _, _, factors, offset = self.network(features)
+        if (brief := likes <= self.brief_history).any():
+            _, _, factors[brief], offset[brief] = self.brief_network(features[brief])
+        return self.gates(factors), offset
 
     def gates(self, factors: Floats) -> Floats:
         """(..., S). From the network's factors."""

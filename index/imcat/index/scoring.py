@@ -45,10 +45,10 @@ class Scorer:
         scaled = np.moveaxis(sources * scales, 0, 2)
         users = tastes.features(blend.neighbours.sums)
         described = features(scaled, model.item_features.take(items, axis=0), users)
-        activations = model.ranker.network(described)
-        self._pool_gates = np.moveaxis(model.ranker.gates(activations.factors), 2, 0) * scales
+        gates, offsets = model.ranker.reweigh(described, tastes.likes)
+        self._pool_gates = np.moveaxis(gates, 2, 0) * scales
         contributions = np.einsum("sbp,sbpk->bpk", self._pool_gates, parts)
-        scores = np.einsum("bpk->bp", contributions) + model.baselines.take(items) + activations.offset
+        scores = np.einsum("bpk->bp", contributions) + model.baselines.take(items) + offsets
         self.pool = Pool(items, unseen, scaled, described, scores, contributions)
 
     def scores(self, items: Ints) -> Floats:

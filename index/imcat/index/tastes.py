@@ -58,7 +58,8 @@ class Tastes:
         """(H,). Each item's weight in its user's vector."""
 
         self._liked = liked
-        self._counts = np.maximum(self._by_user(liked), 1)
+        self.likes = np.maximum(self._by_user(liked), 1)
+        """(B,). How many count, and at least 1."""
         self._focus = self.personal * lengths / np.maximum(self._by_user(np.abs(shares)), 1e-9)
         self._item_features = model.item_features
 
@@ -67,8 +68,8 @@ class Tastes:
         own_votes = self._by_user(self._liked * votes[self.users, self.items])
         own_votes /= np.maximum(self._by_user(np.maximum(self.weights, 0)), 1e-9)
         liked = self._item_features[self.items[:, None], _AVERAGED].T * self._liked
-        means = [self._by_user(feature) / self._counts for feature in liked]
-        return np.array([np.log(self._counts), self._focus, np.log(0.01 + own_votes.clip(min=0)), *means]).T
+        means = [self._by_user(feature) / self.likes for feature in liked]
+        return np.array([np.log(self.likes), self._focus, np.log(0.01 + own_votes.clip(min=0)), *means]).T
 
     def matrix(self, values: Floats) -> csr_array:
         """(H,) -> (B, I)."""

@@ -1,12 +1,13 @@
 """What held-out likes decide once the tables are fitted: the use of time and dislikes, and the ranker."""
 
 from dataclasses import replace
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
 
 from imcat.core.history import DISLIKED
-from imcat.index.arrays import Flags, Floats
+from imcat.index.arrays import Floats
 from imcat.index.model import Predictor
 from imcat.index.ranker import Ranker
 from imcat.index.search import Indexes
@@ -27,6 +28,8 @@ _DISLIKE_WEIGHT, _DISLIKE_WEIGHTS = 0.25, (0.0, 0.5, 1.0)
 # Keeps old items in the order of their likes, however fast the trend decays.
 _LASTING_SHARE = 0.01
 _USERS_TO_CHOOSE_BY = 3000
+_RARE_SHARE = 0.02
+_MAX_BRIEF_HISTORY = 5
 
 
 class Calibrated(NamedTuple):
@@ -77,19 +80,23 @@ def calibrate(
     model = _with_blend(model, few, config)
 
     report(Progress("Fitting the ranker", 1, 3))
-    examples = gather(model, cases)
+    lengths = [length for history in cases.known if (length := len(history.liked))]
+    brief = min(int(np.quantile(lengths, _RARE_SHARE)) - 1, _MAX_BRIEF_HISTORY)
+    examples = [gather(model, cases)]
+    if brief:
+        examples.append(gather(model, few.shortened(cycle(range(1, brief + 1)), config.seed)))
 
-    def with_network(users: Flags) -> Predictor:
-        size, shrinkage = config.ranker_units, config.ranker_shrinkage
-        return replace(
-            model, ranker=fit_network(model.ranker, examples.take(users), size, shrinkage, config.seed)
-        )
+    def learnt_from(users: slice) -> Predictor:
+        settings = config.ranker_units, config.ranker_shrinkage, config.seed
+        networks = [fit_network(model.ranker, part.take(users), *settings) for part in examples]
+        ranker = replace(model.ranker, network=networks[0], brief_network=networks[-1], brief_history=brief)
+        return replace(model, ranker=ranker)
 
-    # Each half of the users is judged by a network that learnt from the other.
-    even = np.arange(len(cases.known)) % 2 == 0
-    lists: list[list[str]] = [[]] * len(even)
-    lists[::2] = top_lists(with_network(~even), cases.known[::2])
-    lists[1::2] = top_lists(with_network(even), cases.known[1::2])
+    # Each half of the users is judged by networks that learnt from the other.
+    lists: list[list[str]] = [[]] * len(cases.known)
+    even, odd = slice(0, None, 2), slice(1, None, 2)
+    lists[even] = top_lists(learnt_from(odd), cases.known[even])
+    lists[odd] = top_lists(learnt_from(even), cases.known[odd])
     accuracy = judge_lists(lists, cases.wanted)
     metrics = {
         **accuracy.named(),
@@ -98,7 +105,7 @@ def calibrate(
         "users": len(lists),
     }
     report(Progress("Fitting the ranker", 2, 3, metrics[RECALL]))
-    model = with_network(even | ~even)
+    model = learnt_from(slice(None))
     report(Progress("Fitting the ranker", 3, 3, metrics[RECALL]))
     return Calibrated(model, config, accuracy, metrics)
 

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -161,16 +162,6 @@ def by_likes_known(model: Predictor, test: Cases, seed: int) -> dict[int, Estima
     long = [user for user, history in enumerate(test.known) if len(history.liked) >= max(FIRST_LIKES)]
     if not long:
         return {}
-    cases, rng = test.take(long).sample(_USERS_TO_SHORTEN, seed), np.random.default_rng(seed)
-    ages = []
-    for history in cases.known:
-        keys = np.array([rng.random(len(history.items)), history.times, np.sign(history.strengths)])
-        ages.append(np.lexsort(keys)[::-1].argsort())
-    columns = []
-    for count in FIRST_LIKES:
-        known = [
-            history._replace(strengths=(history.strengths * (age < count)).tolist())
-            for history, age in zip(cases.known, ages, strict=True)
-        ]
-        columns.append(judge_model(model, cases._replace(known=known)).recalls)
+    cases = test.take(long).sample(_USERS_TO_SHORTEN, seed)
+    columns = [judge_model(model, cases.shortened(repeat(count), seed)).recalls for count in FIRST_LIKES]
     return {count: found for count, found in zip(FIRST_LIKES, bootstrap(columns, seed), strict=True) if found}

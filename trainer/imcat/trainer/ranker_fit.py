@@ -43,7 +43,7 @@ class Examples(NamedTuple):
     labels: Floats
     """(U, P). Each item's share of the strength of the user's held-out likes."""
 
-    def take(self, users: Ints | Flags) -> "Examples":
+    def take(self, users: Ints | slice) -> "Examples":
         return Examples(*(part[users] for part in self))  # type: ignore[arg-type]
 
 
@@ -84,14 +84,12 @@ def fit_blend(start: Ranker, examples: Examples, shrinkage: float, seed: int) ->
     network = _descend(start, examples._replace(sources=blended), _connections(0, _COUNTS), shrinkage, seed)
     factors = network(network.centre).factors[: len(BLENDED)]
     slopes = (network.direct / network.spread)[_COUNTS]
-    return Ranker(start.weights * factors, start.item_weights + slopes, Network.neutral())
+    return Ranker(start.weights * factors, start.item_weights + slopes)
 
 
-def fit_network(blend: Ranker, examples: Examples, units: int, shrinkage: float, seed: int) -> Ranker:
+def fit_network(blend: Ranker, examples: Examples, units: int, shrinkage: float, seed: int) -> Network:
     """With `units` for the gates, and half as many for the baseline."""
-    return replace(
-        blend, network=_descend(blend, examples, _connections(units, _ITEM_FEATURES), shrinkage, seed)
-    )
+    return _descend(blend, examples, _connections(units, _ITEM_FEATURES), shrinkage, seed)
 
 
 def loss_and_gradients(ranker: Ranker, batch: Examples) -> tuple[float, dict[str, Floats]]:

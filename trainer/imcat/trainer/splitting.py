@@ -1,6 +1,6 @@
 """Setting likes aside to judge by: the latest if the data has times, and otherwise some at random."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Literal, NamedTuple
 
@@ -33,6 +33,17 @@ class Cases(NamedTuple):
         pairs = [_cut(history, moment) for history in self.known]
         wanted = [later.joined(rest) for (_, later), rest in zip(pairs, self.wanted, strict=True)]
         return Cases([earlier for earlier, _ in pairs], wanted)
+
+    def shortened(self, counts: Iterable[int], seed: int) -> "Cases":
+        """With only each user's latest so many likes known. The rest of their items stay seen."""
+        rng, known = np.random.default_rng(seed), []
+        for history, count in zip(self.known, counts, strict=False):
+            keys = np.array([rng.random(len(history.items)), history.times, np.sign(history.strengths)])
+            ages = np.lexsort(keys)[::-1].argsort()
+            known.append(
+                history._replace(strengths=(np.maximum(history.strengths, 0) * (ages < count)).tolist())
+            )
+        return Cases(known, self.wanted)
 
     def sample(self, count: int, seed: int) -> "Cases":
         """In random order."""
