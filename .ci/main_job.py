@@ -48,6 +48,7 @@ def main() -> None:
                 why = get(f"{url}/explain?user=1&item={answer['items'][0]['item']}")
             finally:
                 server.terminate()
+    assert (Path(shop.__file__).with_name("report.html")).is_file(), "the report's template is not installed"
     assert answer["source"] == "personal"
     assert len([item for item in answer["items"] if item["title"]]) == 10
     parts = why["baseline"] + sum(intent["contribution"] for intent in why["intents"])

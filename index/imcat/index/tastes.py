@@ -38,15 +38,16 @@ class Tastes:
         weights = weights[counted]
         if model.recency and len(counted):
             weights *= (1 + self._ages(np.array(times, np.float64)[counted])) ** -model.recency
-        liked = weights > 0
+        embeddings = model.embeddings
+        liked, rarities = weights > 0, embeddings.history_weights.take(self.items)
         if not liked.all():
-            weights[~liked] *= self._dislike_weights(weights, model.dislike_weight)[self.users[~liked]]
+            factors = self._dislike_weights(weights * rarities, model.dislike_weight)
+            weights[~liked] *= factors[self.users[~liked]]
         self.weights: Floats = weights
         """Negative for a dislike."""
         self._catalogue = len(model.items)
 
-        embeddings = model.embeddings
-        shares = weights * embeddings.history_weights.take(self.items)
+        shares = weights * rarities
         sums = self.matrix(shares) @ embeddings.vectors.reshape(self._catalogue, -1)
         lengths = np.sqrt(np.einsum("bd,bd->b", sums, sums))
         self.personal: Flags = lengths > 0
