@@ -24,7 +24,8 @@ def test_the_main_job_on_movielens(public_data):
 
 def test_accuracy_on_lastfm(public_data):
     results = json.loads(imcat("evaluate", "--json", "--split", public_data / "splits/lastfm").stdout)
-    assert results["recall@20"] >= 0.32
+    assert results["recall@20"] >= 0.345
+    assert results["settings"]["tag_trust"] == 1
 
 
 def test_explanations_follow_the_tags_on_citeulike(public_data):

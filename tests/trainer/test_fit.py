@@ -93,7 +93,6 @@ def test_tags_that_say_nothing_of_taste_are_trusted_less():
         zip(tags, np.random.default_rng(0).permutation(list(tags.values())).tolist(), strict=True)
     )
     assert fitted(histories, shuffled).config.tag_trust < 1
-    assert fitted(*four_groups(users=400, items=2400, likes=4)).config.tag_trust == 1
 
 
 def test_an_item_that_nobody_likes_is_the_sum_of_its_tags_in_their_slices():

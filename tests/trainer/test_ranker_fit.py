@@ -47,7 +47,7 @@ def test_the_gradients_are_those_of_the_loss():
 
 
 def test_the_blend_finds_constant_weights():
-    blend = fit_blend(Ranker.untrained(), examples(4000, constant), 6, 0)
+    blend = fit_blend(Ranker.untrained(), examples(4000, constant), 0, 0)
     np.testing.assert_allclose([*blend.weights, *blend.item_weights], [4, 1, 0, -1, 0, 0], atol=0.25)
 
 
