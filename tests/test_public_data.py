@@ -1,10 +1,16 @@
 """The product on real data sets, which are not in the repository. See docs/benchmarks.md."""
 
 import json
-from pathlib import Path
 
 from bench.intents import measure_agreement
 from tests.processes import imcat, serving
+
+# Given, to save the time of choosing them.
+_GIVEN = ("tag_trust=1", "neighbour_ridge=30", "neighbour_tag_share=0.1", "tag_ridge=30")
+
+
+def train(*settings):
+    imcat("train", *(f"--set={setting}" for setting in (*_GIVEN, *settings)))
 
 
 def test_the_main_job_on_movielens(public_data):
@@ -28,9 +34,12 @@ def test_accuracy_on_lastfm(public_data):
     assert results["settings"]["tag_trust"] == 1
 
 
-def test_explanations_follow_the_tags_on_citeulike(public_data):
-    split = public_data / "splits/citeulike-t"
-    with serving("up", split / "train.csv.gz", split / "tags.csv.gz") as server:
+def test_explanations_follow_the_tags_on_lastfm(public_data):
+    split = public_data / "splits/lastfm"
+    imcat("import", "interactions", split / "train.csv.gz")
+    imcat("import", "items", split / "tags.csv.gz")
+    train()
+    with serving("serve") as server:
         rate, chance, shares, removal = measure_agreement(server, split, users=100)
     assert rate >= 0.8 > 0.3 >= chance
     # A hundred users measure this to within about 0.03.
@@ -41,8 +50,7 @@ def test_explanations_follow_the_tags_on_citeulike(public_data):
 def test_shelf_names_do_not_label_goodbooks_intents(public_data):
     imcat("import", "interactions", public_data / "raw/goodbooks/ratings.csv.gz")
     imcat("import", "items", public_data / "raw/goodbooks/books.csv.gz")
-    Path("quick.toml").write_text("max_rounds = 2\ntag_trust = 1\nneighbours = 10\ntag_ridge = 30")
-    imcat("train", "--config", "quick.toml")
+    train("max_rounds=2", "neighbours=10", "ranker_units=0")
     with serving("serve") as server:
         labelling = {
             tag for intent in server.json("/intents")["intents"] for tag in intent["label"].split(", ")
