@@ -7,7 +7,7 @@ demo: setup  ## Serve a generated shop. ARGS='--port 8001' passes options on.
 	$(BIN)/imcat demo $(ARGS)
 
 test: setup
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

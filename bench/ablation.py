@@ -38,7 +38,9 @@ def main() -> None:
         fitted, cells = fit_apart(lesson.request(TrainConfig(), "auto"), quiet), []
         for counted, units in VARIANTS.values():
             # A gate is a multiple of its constant weight, so a weight of zero stays so.
-            start = replace(Ranker.untrained(), weights=Ranker.untrained().weights * np.float32(counted))
+            start = replace(
+                Ranker.fixed("untrained"), weights=Ranker.untrained().weights * np.float32(counted)
+            )
             config = replace(fitted.config, ranker_units=units)
             model = assemble(lesson.data, fitted.first, config, start)
             model = calibrate(model, lesson.data, lesson.cases, config, quiet).model

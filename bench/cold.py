@@ -19,8 +19,9 @@ from bench.peers import Peer, lightfm, tuned
 from imcat.core.history import History
 from imcat.core.interactions import TYPE_WEIGHTS
 from imcat.index.model import Predictor
-from imcat.index.ranking import in_batches
 from imcat.index.scoring import Scorer
+from imcat.index.stock import Stock
+from imcat.index.tastes import in_batches
 from imcat.trainer.config import TrainConfig
 from imcat.trainer.evaluation import FIRST_LIKES, by_likes_known
 from imcat.trainer.judging import judge_lists, popular_lists, top_lists
@@ -75,10 +76,8 @@ def measure(split: Path) -> list[str]:
 
     def served(users: np.ndarray) -> np.ndarray:
         scores = np.zeros((len(users), len(data.items)))
-        batches = in_batches(model, histories(data, likes, seen, users))
-        scores[:, new_items] = np.vstack(
-            [Scorer(model, b).scores(np.tile(numbers, (b.count, 1))) for b in batches]
-        )
+        batches = in_batches(Stock(model), histories(data, likes, seen, users))
+        scores[:, new_items] = np.vstack([Scorer(b).scores(np.tile(numbers, (b.count, 1))) for b in batches])
         return scores
 
     peers = [

@@ -21,6 +21,7 @@ import redis
 from bench.harness import IMCAT, arguments, imcat, import_split, listening, print_header, print_row
 from imcat.core.settings import load_settings
 from imcat.core.store import Database, Reader
+from imcat.index.stock import Stock
 from imcat.index.tastes import Tastes
 from imcat.index.versions import Versions
 
@@ -56,7 +57,7 @@ def prepare(split: Path, home: Path) -> None:
             csv.writer(file).writerows(rows)
         imcat("import", kind, home / "more.csv", "--home", home)
 
-    tastes = Tastes(model, histories).vectors.reshape(len(histories), -1)
+    tastes = Tastes(Stock(model), histories).vectors.reshape(len(histories), -1)
     np.save(home / "users.npy", np.c_[tastes, np.ones(len(tastes), np.float32)][copied])
     embeddings = model.embeddings
     np.save(home / "items.npy", np.c_[embeddings.vectors.reshape(len(titles), -1), embeddings.priors])

@@ -7,8 +7,9 @@ from hypothesis import settings as hypothesis_settings
 from imcat.cli.shop import write_shop
 from imcat.core.settings import load_settings
 from imcat.core.store import Database, Reader
+from imcat.index.catalogue import Catalogue
 from imcat.index.versions import Versions
-from tests.processes import RedisServer, imcat
+from tests.processes import imcat, running_redis
 
 hypothesis_settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
 hypothesis_settings.load_profile("quick")
@@ -74,11 +75,13 @@ def model(shop_home):
     return versions.load(versions.current())
 
 
+@pytest.fixture(scope="session")
+def catalogue(shop_home, model):
+    with Database(load_settings(home=shop_home)) as database, Reader(database) as reader:
+        yield Catalogue(model, reader)
+
+
 @pytest.fixture
 def redis_server(tmp_path):
-    if not shutil.which("redis-server"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("redis-server is not installed")
-    server = RedisServer(tmp_path)
-    server.start()
-    yield server
-    server.stop()
+    with running_redis(tmp_path) as server:
+        yield server

@@ -1,6 +1,7 @@
 """The real programs that tests talk to."""
 
 import os
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -9,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
+import pytest
 import redis
 
 from bench.harness import IMCAT, free_port
@@ -37,7 +39,7 @@ class Server(httpx.Client):
         # A new connection for each request spreads them over the workers.
         limits = httpx.Limits(max_keepalive_connections=0)
         super().__init__(base_url=f"http://127.0.0.1:{port}", timeout=60, limits=limits, trust_env=False)
-        self.process = process
+        self.process, self.asks = process, 1
         self._log = log
 
     def log(self):
@@ -54,12 +56,23 @@ class Server(httpx.Client):
         return answer.json()
 
     def items(self, user, **params):
-        return [entry["item"] for entry in self.json("/recommend", user=user, **params)["items"]]
+        return self.listed("/recommend", user=user, **params)
+
+    def listed(self, path, **params):
+        """With several workers, it is asked for several times, and must be the same each time."""
+        [items] = {tuple(e["item"] for e in self.json(path, **params)["items"]) for _ in range(self.asks)}
+        return list(items)
+
+    def send_json(self, method, path, body=None, **params):
+        answer = self.request(method, path, json=body, params=params or None)
+        assert answer.is_success, answer.text
+        return answer.json() if answer.content else None
 
     def record(self, body):
-        answer = self.post("/interactions", json=body)
-        assert answer.status_code == 200, answer.text
-        return answer.json()
+        return self.send_json("POST", "/interactions", body)
+
+    def change(self, body):
+        return self.send_json("POST", "/items", body)
 
     def kill(self):
         with suppress(ProcessLookupError):
@@ -111,3 +124,26 @@ class RedisServer:
     def _answers(self):
         with suppress(redis.ConnectionError):
             return self.command("PING")
+
+
+@contextmanager
+def running_redis(folder):
+    if not shutil.which("redis-server"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("redis-server is not installed")
+    server = RedisServer(folder)
+    server.start()
+    try:
+        yield server
+    finally:
+        server.stop()
+
+
+@contextmanager
+def site(home, env=None):
+    """Two workers and a Redis, which is the server's `redis`."""
+    with running_redis(home) as cache:
+        arguments = "serve", "--workers=2", "--no-retrain", f"--home={home}"
+        with serving(*arguments, env={"IMCAT_REDIS_URL": cache.url, **(env or {})}) as server:
+            eventually(lambda: server.log().count("startup complete") == 2)
+            server.redis, server.home, server.asks = cache, home, 5
+            yield server

@@ -21,6 +21,7 @@ def imported_by(module):
 
 def test_each_process_imports_only_what_it_needs():
     assert not imported_by("imcat.cli.main") & {"torch", "faiss", "numpy", "pydantic", "sqlalchemy"}
+    assert not imported_by("imcat.client") & {"torch", "faiss", "numpy", "fastapi", "sqlalchemy"}
     assert "torch" not in imported_by("imcat.service.app, imcat.trainer.schedule, imcat.trainer.evaluation")
 
 

@@ -9,6 +9,7 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 from imcat.cli.data import import_files
+from imcat.core.catalogue import Item
 from imcat.core.errors import InputError
 from imcat.core.files.interactions import InteractionFile
 from imcat.core.files.items import ItemFile, read_catalogue
@@ -112,7 +113,7 @@ def test_both_shapes_of_item_file_merge():
     listed = file('movieId,title,genres,year\n1,"Up, Up","Comedy|Rock, Pop",1999\n')
     logged = file('userId,movieId,tag,timestamp\n5,1,COMEDY ,9\n6,1,"dry, witty",9\n6,2,sad,9\n', "tags.csv")
     catalogue = read_catalogue(ItemFile(Table(path)) for path in (listed, logged))
-    assert vars(catalogue["1"]) == {
+    assert vars(catalogue["1"]) == vars(Item()) | {
         "title": "Up, Up",
         "tags": {"comedy", "rock, pop", "dry, witty"},
         "attributes": {"year": "1999"},

@@ -1,15 +1,18 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
+from sqlalchemy import create_engine, func, select
 
 from imcat.core.catalogue import Item
 from imcat.core.errors import InputError, StoreError
 from imcat.core.interactions import Interaction, RatingRule
 from imcat.core.settings import load_settings
 from imcat.core.store import Database, Reader, writing
-from imcat.core.store.schema import metadata
+from imcat.core.store.schema import metadata, moment
 
 
 def add(database, *rows):
@@ -17,9 +20,12 @@ def add(database, *rows):
         return writer.add_interactions(rows)
 
 
+@pytest.mark.filterwarnings("ignore:.*expression-based index")
 def test_migrations_give_todays_schema_and_durable_commits(database):
     with database.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+        plan = connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {select(func.max(moment))}").all()
+        assert "ix_interactions_moment" in str(plan)
         assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
         assert connection.exec_driver_sql("PRAGMA synchronous").scalar() == 2
 
@@ -90,14 +96,43 @@ def test_a_new_rule_judges_old_ratings_again(database, reader):
         writer.set_rule(RatingRule(2, 2))
 
 
-def test_items_merge_and_only_changes_are_read_again(database, reader):
+def put(database, **items):
     with writing(database) as writer:
-        writer.merge_items({"a": Item("Old", {"x"}), "b": Item("B"), "c": Item()})
+        return writer.edit_items([(id_, lambda _, item=item: item) for id_, item in items.items()])
+
+
+def test_only_changed_items_are_read_again(database, reader):
+    put(database, a=Item("Old", {"x"}), b=Item("B"), c=Item(attributes={"sale": 1}), d=Item())
     since = reader.freshness(None).catalogue_revision
-    with writing(database) as writer:
-        assert writer.merge_items({"a": Item("New", {"y"}), "b": Item()}) == (1, 1)
-    assert reader.titles(since) == {"a": "New"}
-    assert reader.snapshot().tags == {"a": ["x", "y"], "b": [], "c": []}
+    changes = {"a": Item("Old", {"y"}), "b": Item("B"), "c": Item(attributes={"sale": True})}
+    assert put(database, **changes) == (2, 1)
+    assert {state.id for state in reader.item_states(since)} == {"a", "c"}
+    assert dict(reader.tags(since)) == {"a": ["y"]}
+    assert reader.count_retagged(reader.revision() - 1) == 1
+
+
+def test_training_sees_a_deleted_item_only_if_someone_met_it(database, reader):
+    put(database, met=Item(tags={"x"}).remains(), unmet=Item(tags={"y"}).remains(), hidden=Item(hidden=True))
+    add(database, Interaction("u", "met"))
+    assert reader.snapshot().tags == {"met": ["x"], "hidden": []}
+
+
+def test_the_first_format_opens_whole(settings):
+    settings.home.mkdir()
+    config = Config()
+    config.set_main_option("script_location", "imcat.core.store:migrations")
+    engine = create_engine(f"sqlite:///{settings.home}/imcat.db")
+    with engine.begin() as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, "0001")
+        connection.exec_driver_sql("""INSERT INTO items VALUES ('a', 'A', '["x"]', '{"year": "1990"}', 2)""")
+        connection.exec_driver_sql("UPDATE state SET revision = 2, catalogue_revision = 2")
+    engine.dispose()
+    with Database(settings) as database, Reader(database) as reader:
+        assert reader.item("a") == Item("A", {"x"}, {"year": "1990"})
+        [state] = reader.item_states(0)
+        assert state.revision == reader.freshness(None).catalogue_revision
+        assert (state.retagged_after(1), state.retagged_after(2)) == (True, False)
 
 
 def test_concurrent_writers_lose_nothing(settings):

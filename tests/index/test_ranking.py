@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 
 from imcat.cli.shop import HOBBIES, SHOP_TAGS
 from imcat.core.history import History
+from imcat.index.catalogue import Catalogue
 from imcat.index.explanation import explain, profile
-from imcat.index.ranking import Query, rank, rank_by_intent
+from imcat.index.pages import Listing, from_whole, pages
+from imcat.index.ranking import Orders
 from imcat.index.scoring import POOL, Scorer
 from imcat.index.search import Indexes
 from imcat.index.tastes import MAX_HISTORY, Tastes
@@ -18,101 +20,134 @@ EVERY_ITEM = np.arange(480)[None]
 products = st.integers(1, 480).map(str)
 liked = st.lists(products, min_size=1, max_size=30)
 histories = st.builds(liking, liked, st.lists(products, max_size=60), st.lists(products, max_size=3))
-queries = st.builds(Query, histories, st.integers(1, 500), st.none() | st.integers(0, 7))
+intents = st.none() | st.integers(0, 7)
 
 
-def listed(model, history, n=10, intent=None):
-    return rank(model, [Query(history, n, intent)])[0]
+def tastes_of(catalogue, *histories):
+    return Tastes(catalogue.stock, histories)
+
+
+def lists(catalogue, histories, *listing, **options):
+    orders = Orders(tastes_of(catalogue, *histories))
+    return [page.ranking for page in pages(catalogue, Listing(*listing, **options), orders)]
+
+
+def listed(catalogue, history, n=10, *listing, **options):
+    return lists(catalogue, [history], n, *listing, **options)[0]
+
+
+def explained(catalogue, history, item):
+    return explain(catalogue, tastes_of(catalogue, history), item)
+
+
+def changed(catalogue, **changes):
+    return Catalogue(replace(catalogue.model, **changes), catalogue.facts.reader)
 
 
 def hobbies(items):
     return [(int(item) - 1) // 60 for item in items]
 
 
-@given(queries)
-def test_a_list_is_what_scoring_every_item_would_give(model, query):
-    scorer = Scorer(model, Tastes(model, [query.history]))
-    [scores] = scorer.scores(EVERY_ITEM)
-    merits = scores if query.intent is None else scorer.blend.merits(EVERY_ITEM, query.intent)[0]
-    unseen = np.setdiff1d(EVERY_ITEM, model.items.numbers(query.history.items))
-    [ranking] = rank(model, [query])
-    found = model.items.numbers(ranking.items)
-    assert len(set(found) & set(unseen)) == len(found) == min(query.n, len(unseen))
-    np.testing.assert_allclose(merits[found], np.sort(merits[unseen])[::-1][: query.n], atol=1e-5)
-    assert ranking.scores == scores[found].tolist()
+@given(histories, st.integers(1, 500), st.booleans())
+def test_a_list_is_what_scoring_every_item_would_give(catalogue, model, history, n, allow_seen):
+    [scores] = Scorer(tastes_of(catalogue, history)).scores(EVERY_ITEM).tolist()
+    barred = {item for item, strength in zip(*history[:2], strict=True) if strength < 0 or not allow_seen}
+    best = sorted(zip(model.items.ids, scores, strict=True), key=lambda pair: -pair[1])
+    ranking = listed(catalogue, history, n, allow_seen=allow_seen)
+    assert list(zip(*ranking[1:3], strict=True)) == [pair for pair in best if pair[0] not in barred][:n]
+
+
+@given(histories, st.integers(0, 7))
+def test_an_intents_list_is_by_that_intents_part_of_the_blend(catalogue, model, history, intent):
+    blend = Scorer(tastes_of(catalogue, history)).blend
+    parts = (blend.gates(EVERY_ITEM) * blend.by_intent(EVERY_ITEM)[..., intent]).sum(axis=0)[0]
+    merits = parts + model.intent_baselines[intent]
+    found = model.items.numbers(listed(catalogue, history, 20, intent).items)
+    unseen = np.delete(merits, model.items.numbers(history.items))
+    np.testing.assert_allclose(merits[found], np.sort(unseen)[::-1][:20], atol=1e-4)
+
+
+@given(histories | st.just(History()), intents, st.booleans())
+def test_a_head_is_the_start_of_the_whole_order(catalogue, history, intent, allow_seen):
+    orders = Orders(tastes_of(catalogue, history))
+    [head] = orders.heads(intent, allow_seen)
+    assert len(head.items) > 40
+    assert from_whole(catalogue, Listing(len(head.items), intent, allow_seen), orders)[0].ranking == head
 
 
 @given(histories, st.integers(1, 480))
-def test_a_shorter_list_is_the_start_of_a_longer(model, history, n):
-    assert list(listed(model, history, n)[1:]) == [column[:n] for column in listed(model, history, 1000)[1:]]
+def test_a_shorter_list_is_the_start_of_a_longer(catalogue, history, n):
+    assert list(listed(catalogue, history, n)[1:]) == [
+        column[:n] for column in listed(catalogue, history, 1000)[1:]
+    ]
 
 
-@given(st.lists(histories | st.just(History()), min_size=2, max_size=6), st.sampled_from([20, 300]))
-def test_a_batch_ranks_as_its_members_would_alone(model, batch, n):
-    asked = [Query(history, n, intent) for history in batch for intent in (None, 3)]
-    assert rank(model, asked) == [rank(model, [query])[0] for query in asked]
+@given(
+    st.lists(histories | st.just(History()), min_size=2, max_size=6),
+    st.sampled_from([20, 300]),
+    intents,
+    st.booleans(),
+)
+def test_a_batch_ranks_as_its_members_would_alone(catalogue, batch, n, intent, allow_seen):
+    listing = n, intent, allow_seen
+    assert lists(catalogue, batch, *listing) == [listed(catalogue, history, *listing) for history in batch]
 
 
-def test_tied_items_too_are_listed_alike_in_any_batch(model):
+def test_tied_items_too_are_listed_alike_in_any_batch(catalogue, model):
     twins = replace(
         model.embeddings, vectors=model.embeddings.vectors[np.arange(480) % 7], priors=np.zeros(480)
     )
-    tied = replace(model, embeddings=twins, indexes=Indexes.build(twins))
-    batch = [Query(liking(["1"], map(str, range(2, seen))), POOL) for seen in range(2, 150)]
-    assert rank(tied, batch) == [rank(tied, [query])[0] for query in batch]
+    tied = changed(catalogue, embeddings=twins, indexes=Indexes.build(twins))
+    batch = [liking(["1"], map(str, range(2, seen))) for seen in range(2, 150)]
+    assert lists(tied, batch, POOL - 1) == [listed(tied, history, POOL - 1) for history in batch]
 
 
 @pytest.mark.parametrize("left", [0, 1, 70])
 @pytest.mark.parametrize("intent", [None, 2])
-def test_a_user_who_has_seen_nearly_everything_gets_the_rest(model, left, intent):
+def test_a_user_who_has_seen_nearly_everything_gets_the_rest(catalogue, model, left, intent):
     history = liking(model.items.ids[left:])
     for n in (POOL, 1000):
-        assert sorted(listed(model, history, n, intent).items) == model.items.ids[:left]
-    assert np.isfinite(explain(model, history, "1").score)
+        assert sorted(listed(catalogue, history, n, intent).items) == model.items.ids[:left]
+    assert np.isfinite(explained(catalogue, history, "1").score)
 
 
-def test_each_intents_list_is_the_same_however_it_is_asked_for(model):
-    history = liking(["1", "100"])
-    assert rank_by_intent(model, history, 5, range(8)) == [listed(model, history, 5, k) for k in range(8)]
-
-
-def test_without_known_likes_the_list_is_popular_and_unexplained(model):
-    everyone = listed(model, History(), 6)
+def test_without_known_likes_the_list_is_popular_and_unexplained(catalogue, model):
+    everyone = listed(catalogue, History(), 6)
     likes = model.embeddings.likes
     assert likes[model.items.numbers(everyone.items)].tolist() == sorted(likes)[:-7:-1]
     history = liking(["unheard of"], disliked=everyone.items[:1])
-    ranking = listed(model, history, 5)
+    ranking = listed(catalogue, history, 5)
     assert ranking == ("popular", everyone.items[1:], everyone.scores[1:], [None] * 5)
-    assert explain(model, history, ranking.items[0]) == (ranking.scores[0], ranking.scores[0], [])
-    assert profile(model, history) == []
+    assert explained(catalogue, history, ranking.items[0]) == (ranking.scores[0], ranking.scores[0], [])
+    assert not list(profile(catalogue, tastes_of(catalogue, history)))
 
 
-def test_only_the_latest_likes_count(model):
+def test_only_the_latest_likes_count(catalogue, model):
     long = History(["1"] + ["2"] * MAX_HISTORY, [1] * (MAX_HISTORY + 1), range(MAX_HISTORY + 1))
-    tastes = Tastes(model, [liking(["3"]), long, liking(["4"])])
+    tastes = tastes_of(catalogue, liking(["3"]), long, liking(["4"]))
     assert [model.items.ids[item] for item in tastes.items] == ["3", *long.items[1:], "4"]
 
 
-def test_a_strong_like_outweighs_a_weak_one(model):
+def test_a_strong_like_outweighs_a_weak_one(catalogue):
     for strengths, hobby in [([2, 0.3], 0), ([0.3, 2], 3)]:
-        assert set(hobbies(listed(model, History(["1", "181"], strengths, [0, 0])).items)) == {hobby}
+        assert set(hobbies(listed(catalogue, History(["1", "181"], strengths, [0, 0])).items)) == {hobby}
 
 
-def test_recent_likes_weigh_more_only_if_the_model_says_so(model):
+def test_recent_likes_weigh_more_only_if_the_model_says_so(catalogue):
     old, new = ["1", "2", "3"], ["181", "182", "183"]
     sessions = History.of_session(old + new), History.of_session(new + old)
-    assert listed(model, sessions[0]).items == listed(model, sessions[1]).items
-    fickle = replace(model, recency=1.0)
+    assert listed(catalogue, sessions[0]).items == listed(catalogue, sessions[1]).items
+    fickle = changed(catalogue, recency=1.0)
     assert [set(hobbies(listed(fickle, session, 5).items)) for session in sessions] == [{3}, {0}]
-    assert listed(fickle, liking(old + new)) == listed(model, liking(old + new))
+    assert listed(fickle, liking(old + new)) == listed(catalogue, liking(old + new))
 
 
-def test_a_dislike_lowers_what_is_like_it_but_likes_still_lead(model):
+def test_a_dislike_lowers_what_is_like_it_but_likes_still_lead(catalogue):
     likes = ["1", "2", "181", "182"]
-    plain, put_off = (listed(model, liking(likes, **{kind: "345"}), 20) for kind in ("seen", "disliked"))
+    plain, put_off = (listed(catalogue, liking(likes, **{kind: "345"}), 20) for kind in ("seen", "disliked"))
     assert hobbies(put_off.items).count(0) < hobbies(plain.items).count(0)
     grumpy = liking(["181"], disliked=map(str, range(1, 180)))
-    assert set(hobbies(listed(model, grumpy).items)) == {3}
+    assert set(hobbies(listed(catalogue, grumpy).items)) == {3}
 
 
 def test_the_shops_hobbies_are_recovered_as_intents(model):
@@ -123,10 +158,10 @@ def test_the_shops_hobbies_are_recovered_as_intents(model):
 
 
 @pytest.mark.parametrize("number", range(8))
-def test_a_hobby_leads_its_customers_profile_and_fills_its_intents_list(model, number):
+def test_a_hobby_leads_its_customers_profile_and_fills_its_intents_list(catalogue, number):
     likes = liking([str(60 * number + n) for n in (1, 2, 3)])
-    intents = profile(model, likes)
+    intents = list(profile(catalogue, tastes_of(catalogue, likes)))
     assert sum(reason.contribution for reason in intents) == pytest.approx(1)
     assert HOBBIES[number].tags[0] in intents[0].tags
     for history in (likes, History()):
-        assert set(hobbies(listed(model, history, 10, intents[0].intent).items)) == {number}
+        assert set(hobbies(listed(catalogue, history, 10, intents[0].intent).items)) == {number}

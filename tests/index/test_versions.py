@@ -6,8 +6,8 @@ import pytest
 
 from imcat.core.errors import ModelError
 from imcat.index.folder import write_model
-from imcat.index.ranking import Query, rank
 from imcat.index.versions import Versions
+from imcat.trainer.judging import top_lists
 from tests.histories import liking
 
 
@@ -34,8 +34,7 @@ def test_old_models_are_pruned_but_stay_usable_where_loaded(model, versions):
         "CURRENT",
     ]
     assert versions.current() == published[-1].name
-    query = Query(liking(["1"]), 5)
-    assert rank(published[0], [query]) == rank(model, [query])
+    assert top_lists(published[0], [liking(["1"])]) == top_lists(model, [liking(["1"])])
 
 
 def full_disk(folder):

@@ -24,9 +24,24 @@ def test_keys(home):
     like = {"user": "1", "item": "1"}
     with serving("serve", env={"IMCAT_API_KEY": "full-secret", "IMCAT_READ_KEY": "read-secret"}) as server:
         assert server.json("/health/ready")["status"] == "ready"
-        for path in ("/recommend/1", "/explain?user=1", "/intents/0"):
+        for path in (
+            "/recommend/1",
+            "/explain?user=1",
+            "/intents/0",
+            "/similar/1",
+            "/popular",
+            "/trending",
+            "/rows/1",
+        ):
             offers = [{}, {"X-API-Key": "wrong"}, {"Authorization": "Bearer"}, read, full]
             assert [server.get(path, headers=h).status_code for h in offers] == [401, 401, 401, 200, 200]
         posts = [server.post("/interactions", json=like, headers=h).status_code for h in ({}, read, full)]
         assert posts == [401, 403, 200]
+        for method, path in [
+            ("GET", "/users/1"),
+            ("DELETE", "/users/1"),
+            ("GET", "/items"),
+            ("PUT", "/items/1"),
+        ]:
+            assert server.request(method, path, headers=read).status_code == 403
         assert "secret" not in server.log()

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from imcat.core.history import History
-from imcat.index.ranking import Query, rank
+from imcat.index.ranking import Orders
+from imcat.index.stock import Stock
+from imcat.index.tastes import Tastes
 from imcat.trainer.calibration import trend
 from imcat.trainer.dataset import Dataset
 from imcat.trainer.judging import top_lists
@@ -73,7 +75,7 @@ def test_dislikes_are_not_held_against_similar_items_where_people_like_those():
 def test_items_that_nobody_has_liked_reach_those_who_like_their_tags():
     histories, tags = four_groups(users=400, likes=30)
     model = learnt(histories, tags | {f"new {n}": tags[str(n)] for n in range(8)}).model
-    for user, ranking in enumerate(rank(model, [Query(history, 30 + 2) for history in histories[:8]])):
+    for user, ranking in enumerate(Orders(Tastes(Stock(model), histories[:8])).heads(depth=30 + 2)):
         assert groups_of(item[4:] for item in ranking.items if item.startswith("new")) == {user % 4}
 
 
@@ -111,6 +113,6 @@ def test_a_trend_follows_the_order_of_the_log_and_not_the_clock():
 )
 def test_odd_data_gives_full_lists(liked, tags):
     model = learnt(list(map(liking, liked)), tags).model
-    [ranking] = rank(model, [Query(liking(liked[0][:1]), 10)])
+    [ranking] = Orders(Tastes(Stock(model), [liking(liked[0][:1])])).heads(depth=10)
     assert len(ranking.items) == min(10, len(model.items) - 1)
     assert np.isfinite(ranking.scores).all()

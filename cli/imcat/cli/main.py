@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from imcat.cli import data, evaluating, serving, training
+from imcat.cli import data, evaluating, exporting, serving, training
 from imcat.core.errors import ImcatError
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ app.command()(data.ratings)
 app.command()(training.train)
 app.command()(evaluating.evaluate)
 app.command()(evaluating.tune)
+app.command()(exporting.export)
 app.command()(serving.serve)
 app.command()(serving.scheduler)
 

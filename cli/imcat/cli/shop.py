@@ -29,6 +29,7 @@ HOBBIES = [
 # These say nothing of taste, as in real catalogues.
 SHOP_TAGS = ["bestseller", "gift idea", "on sale"]
 _GRADES = ["Classic", "Compact", "Deluxe", "Everyday", "Pro", "Starter"]
+_BRANDS = ["Alder", "Birch", "Cedar", "Hazel", "Larch", "Rowan", "Willow"]
 _PRODUCTS_PER_HOBBY = 60
 _CUSTOMERS = 1500
 
@@ -59,10 +60,18 @@ def write_shop(folder: Path, seed: int = 0) -> tuple[Path, Path]:
         bought = rng.choice(len(products), rng.integers(6, 25), replace=False, p=chances / chances.sum())
         purchases += [(customer, product + 1, "purchase") for product in bought.tolist()]
 
+    brands, prices = (
+        rng.choice(_BRANDS, len(products)),
+        np.ceil(rng.lognormal(3.4, 0.7, len(products))) - 0.05,
+    )
+    rows = [
+        (*product, brand, f"{price:.2f}")
+        for product, brand, price in zip(products, brands, prices, strict=True)
+    ]
     folder.mkdir(parents=True, exist_ok=True)
     return (
         _write(folder / "generated-interactions.csv", ("user", "item", "type"), purchases),
-        _write(folder / "generated-items.csv", ("item", "title", "tags"), products),
+        _write(folder / "generated-items.csv", ("item", "title", "tags", "brand", "price"), rows),
     )
 
 

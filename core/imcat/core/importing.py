@@ -1,8 +1,10 @@
 """Importing files into the store, and saying what was understood."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import chain
 
+from imcat.core.catalogue import Item
 from imcat.core.errors import InputError
 from imcat.core.files.interactions import InteractionFile
 from imcat.core.files.items import ItemFile, read_catalogue
@@ -37,8 +39,12 @@ def import_interactions(
     written = writer.add_interactions(chain.from_iterable(map(checked, files)))
     summary = [
         *map(_describe, files),
-        f"{written.accepted:,} new interactions, {written.duplicates:,} duplicates",
+        f"{written.accepted:,} new interactions, {written.duplicates - writer.left_out:,} duplicates",
     ]
+    if writer.left_out:
+        summary.append(
+            f"{writer.left_out:,} rows were left out: they are not dated after their users' erasure."
+        )
     if ratings:
         summary.append(f"Rule: {rule} ({liked:,} of {ratings:,} are liked). --liked-from changes it.")
     return summary
@@ -47,13 +53,32 @@ def import_interactions(
 def import_items(writer: Writer, files: Sequence[ItemFile]) -> list[str]:
     """Merge the files into the catalogue. Returns the lines of a summary."""
     catalogue = read_catalogue(files)
-    written = writer.merge_items(catalogue)
+    deleted = []
+
+    def merge(id_: str, stored: Item | None) -> Item:
+        item = stored or Item()
+        if item.deleted:
+            deleted.append(id_)
+            return item
+        item.merge(catalogue[id_])
+        try:
+            item.check()
+        except InputError as error:
+            raise InputError(f"the item {id_!r}: {error}") from None
+        return item
+
+    written = writer.edit_items([(id_, partial(merge, id_)) for id_ in catalogue])
     tags = set(chain.from_iterable(item.tags for item in catalogue.values()))
-    return [
+    summary = [
         *map(_describe, files),
-        f"{written.accepted:,} new or changed items, {written.duplicates:,} unchanged, "
+        f"{written.accepted:,} new or changed items, {written.duplicates - len(deleted):,} unchanged, "
         f"{len(tags):,} distinct tags",
     ]
+    if deleted:
+        summary.append(
+            f"{len(deleted):,} deleted items, such as {deleted[0]!r}, stay deleted. PUT /items restores one."
+        )
+    return summary
 
 
 def _describe(file: InteractionFile | ItemFile) -> str:

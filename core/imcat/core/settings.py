@@ -56,6 +56,7 @@ class Settings(BaseSettings):
     port: int = Field(8000, ge=1, le=65535)
     workers: int = Field(1, ge=1)
     retrain_every: Annotated[float, BeforeValidator(parse_duration), Field(gt=0)] = Field("6h")  # type: ignore[assignment]
+    allow_seen: bool = False
     type_weights: Annotated[dict[str, _Weight], AfterValidator(_with_usual_types)] = Field({})
 
     @property

@@ -16,12 +16,16 @@ _SPREADSHEET_DAYS = (30_000, 60_000)
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
+def parse_iso(text: str) -> float:
+    moment = datetime.fromisoformat(text)
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
 def parse_time(value: str | float) -> float:
     """Read ISO 8601 (UTC unless it has an offset), epoch seconds or epoch milliseconds."""
     try:
         if isinstance(value, str) and (not _NUMBER.fullmatch(value) or _COMPACT_DATE.fullmatch(value)):
-            moment = datetime.fromisoformat(value)
-            seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+            seconds = parse_iso(value)
         else:
             seconds = float(value)
             if seconds >= _MILLISECONDS_FROM:

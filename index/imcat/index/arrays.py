@@ -11,6 +11,30 @@ Floats = NDArray[np.floating]
 Ints = NDArray[np.integer]
 Flags = NDArray[np.bool_]
 
+_FEW_ITEMS = 5
+
+
+def row_lengths(matrix: csr_array) -> Ints:
+    return np.diff(matrix.indptr)
+
+
+def column_lengths(matrix: csr_array) -> Ints:
+    return np.bincount(matrix.indices, minlength=matrix.shape[1])
+
+
+def scaled_rows(matrix: csr_array, factors: Floats) -> csr_array:
+    data = (matrix.data * np.repeat(factors, row_lengths(matrix))).astype(np.float32)
+    return csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def unit_rows(matrix: csr_array) -> csr_array:
+    return scaled_rows(matrix, 1 / np.sqrt(matrix.power(2).sum(axis=1)).clip(min=1e-12))
+
+
+def unit_vectors(vectors: Floats) -> Floats:
+    """Rows of length 1; a row of zeros stays so."""
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12))
+
 
 def entries(matrix: csr_array, rows: Ints) -> tuple[Ints, Ints]:
     """For each entry in those rows: its row's place in `rows`, and its own in the matrix's data."""
@@ -18,6 +42,22 @@ def entries(matrix: csr_array, rows: Ints) -> tuple[Ints, Ints]:
     lengths = matrix.indptr.take(rows + 1) - starts
     owners = np.repeat(np.arange(len(rows)), lengths)
     return owners, np.arange(len(owners)) + np.repeat(starts + lengths - lengths.cumsum(), lengths)
+
+
+def tag_rarities(item_tags: csr_array) -> Floats:
+    """(T,). Rare tags weigh more, unless they are too rare to link items."""
+    counts = column_lengths(item_tags).astype(np.float32)
+    return np.asarray(np.log1p(item_tags.shape[0] / counts.clip(min=1)) * counts / (counts + _FEW_ITEMS))
+
+
+def tag_marks(item_tags: csr_array, tags: Ints) -> csr_array:
+    """(I, M), 0 or 1, for M of the tags."""
+    return item_tags[:, tags].sign().sorted_indices()
+
+
+def home_intents(vectors: Floats) -> Ints:
+    """(I, K, c) -> the slice that holds most of each item's vector."""
+    return np.asarray(np.einsum("ikc,ikc->ik", vectors, vectors).argmax(axis=1))
 
 
 @dataclass(frozen=True)
@@ -48,8 +88,27 @@ class Embeddings:
 
     @cached_property
     def home_intents(self) -> Ints:
-        """(I,). The slice that holds most of each item's vector."""
-        return np.asarray(np.einsum("ikc,ikc->ik", self.vectors, self.vectors).argmax(axis=1))
+        return home_intents(self.vectors)
+
+    @cached_property
+    def tag_rarities(self) -> Floats:
+        return tag_rarities(self.item_tags)
+
+    @cached_property
+    def tags_by_use(self) -> Ints:
+        """(T,). The most used first. The tag regression is on the first M."""
+        return np.argsort(-column_lengths(self.item_tags), kind="stable")
+
+    def of_tags(self, item_tags: csr_array) -> Floats:
+        """(N, T) -> (N, K, c). The vectors of items that have only their tags."""
+        (count, tags), (_, intents, width) = item_tags.shape, self.vectors.shape
+        owners, _ = entries(item_tags, np.arange(count))
+        slices = owners * intents + self.tag_intents[item_tags.indices]
+        sums = (
+            csr_array((item_tags.data, (slices, item_tags.indices)), (count * intents, tags))
+            @ self.tag_vectors
+        )
+        return unit_vectors(sums.reshape(count, intents * width)).reshape(count, intents, width)
 
 
 @dataclass(frozen=True)

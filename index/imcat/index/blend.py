@@ -1,7 +1,10 @@
 """The first stage of scoring, for B users: the sources with constant weights, and the candidates by that.
 
 Each source is scaled by the mean of its top 20 among the user's unseen items, so that the same weights
-serve a user with one like and a user with a thousand.
+serve a user with one like and a user with a thousand. Only the model's I items are blended, so a change
+to the catalogue moves no other item's score.
+
+With an `intent`, a blend is what it would be if only that intent counted.
 """
 
 from functools import lru_cache
@@ -9,7 +12,6 @@ from functools import lru_cache
 import numpy as np
 
 from imcat.index.arrays import Flags, Floats, Ints
-from imcat.index.model import Predictor
 from imcat.index.ranker import PARENTS
 from imcat.index.sources import IntentSource, NeighbourSource, TagSource
 from imcat.index.tastes import Tastes
@@ -22,93 +24,92 @@ _FAINTEST = 1e-6
 
 
 class Blend:
-    def __init__(self, model: Predictor, tastes: Tastes) -> None:
-        self._model, self._tastes = model, tastes
-        self._rows = np.arange(tastes.count)[:, None]
-        self._intents = IntentSource(model, tastes)
-        self._tags = TagSource(model, tastes)
-        self.neighbours = NeighbourSource(model, tastes)
-        self.seen: Flags = np.zeros((tastes.count, len(model.items)), np.bool_)
-        """(B, I)."""
+    def __init__(self, tastes: Tastes) -> None:
+        self._stock, self._tastes = tastes.stock, tastes
+        self._rows, learnt = np.arange(tastes.count)[:, None], tastes.stock.learnt
+        self.intents = IntentSource(tastes)
+        self.tags = TagSource(tastes)
+        self.neighbours = NeighbourSource(tastes)
+        self.seen: Flags = np.zeros((tastes.count, self._stock.size), np.bool_)
+        """(B, N)."""
         self.seen[tastes.seen] = True
+        users, items = tastes.seen
+        self._seen_learnt = users[items < learnt], items[items < learnt]
 
         self._nearest = self.nearest(_NEAREST)
-        self._cosines = self._intents.scores(self._nearest)
+        self._cosines = self.intents.scores(self._nearest)
         self.scales = [scale(np.where(self.seen[self._rows, self._nearest], 0, self._cosines))]
         """Of each of the three blended sources, (B, 1)."""
-        for source in (self.neighbours, self._tags):
-            sums = source.sums - _tie_breakers(len(model.items))
-            sums[tastes.seen] = 0
+        for source in (self.neighbours, self.tags):
+            sums = source.sums[:, :learnt] - _tie_breakers(learnt)
+            sums[self._seen_learnt] = 0
             self.scales.append(scale(sums))
-        self._constants = np.array(self.scales).take(PARENTS, axis=0) * model.ranker.blends[:, None]
+        self._constants = (
+            np.array(self.scales).take(PARENTS, axis=0) * self._stock.model.ranker.blends[:, None]
+        )
         """(S, B, 2). What the unscaled sources are multiplied by, for most items and for new ones."""
-        self._rest = self._without_intents(self.neighbours.sums, self._tags.sums)
-        if len(model.new_items):
-            lengths = self._tags.lengths(model.new_item_tags)
-            self._rest[:, model.new_items] += self._constants[-1, :, 1:] * lengths
+        self._rests: dict[int | None, Floats] = {}
 
     def nearest(self, count: int, intent: int | None = None) -> Ints:
         """(B, count or I). The best by intents alone, in order, with any seen items last."""
-        return self._model.indexes.best_unseen(self._tastes.vectors, self.seen, count, intent)
+        seen = self.seen[:, : self._stock.learnt]
+        return self._stock.model.indexes.best_unseen(self._tastes.vectors, seen, count, intent)
 
-    def best(self, count: int) -> tuple[Ints, Floats]:
+    def best(self, count: int, intent: int | None = None) -> tuple[Ints, Floats]:
         """(B, count or I) items in no order, and their blends, which are `SEEN` if too few are unseen."""
-        others = self._others(self._nearest, count, self._rest.copy())
-        items = np.concatenate([self._nearest, others], axis=1)
-        blends = self._scores(items, np.concatenate([self._cosines, self._intents.scores(others)], axis=1))
+        nearest = self._nearest if intent is None else self.nearest(_NEAREST, intent)
+        rest = self._rest(intent)
+        merits = rest.copy()
+        merits[self._seen_learnt] = SEEN
+        merits[self._rows, nearest] = -np.inf
+        others = best_places(merits, min(count, merits.shape[1] - nearest.shape[1]))
+        items = np.concatenate([nearest, others], axis=1)
+        known = self._cosines if intent is None else self.intents.scores(nearest, intent)
+        cosines = np.concatenate([known, self.intents.scores(others, intent)], axis=1)
+        blends = rest[self._rows, items] + self.gates(items, 0) * cosines
         blends[self.seen[self._rows, items]] = SEEN
         chosen = self._rows, best_places(blends, count)
         return items[chosen], blends[chosen]
 
-    def candidates(self, count: int, intent: int | None) -> Ints:
-        """(B, 2 x count or I). Distinct items, among them `count` unseen ones if there are so many."""
-        nearest = self.nearest(count, intent)
-        if intent is None:
-            rest = self._rest.copy()
-        else:
-            rest = self._without_intents(self.neighbours.within(intent), self._tags.within(intent))
-        return np.concatenate([nearest, self._others(nearest, count, rest)], axis=1)
-
     def scores(self, items: Ints) -> Floats:
-        """(B, N) -> (B, N)."""
-        return self._scores(items, self._intents.scores(items))
+        """(B, P) -> (B, P)."""
+        return np.asarray(
+            self._rest(None)[self._rows, items] + self.gates(items, 0) * self.intents.scores(items)
+        )
 
-    def merits(self, items: Ints, intent: int) -> Floats:
-        """(B, N) distinct items -> their blends if only this intent counted."""
-        weighted = self.gates(items) * self.by_intent(items)[..., intent]
-        return np.asarray(weighted.sum(axis=0) + self._model.baselines.take(items))
+    def sweep(self, intent: int | None) -> Floats:
+        """(B, I)."""
+        gates = self.gates(np.arange(self._stock.learnt), 0)
+        return np.asarray(self._rest(intent) + gates * self.intents.sweep(self._stock.shelves[0], intent))
 
     def gates(self, items: Ints, sources: int | slice = slice(None)) -> Floats:
-        """(S, B, N). What each unscaled source is multiplied by."""
+        """(S, B, P). What each unscaled source is multiplied by."""
         constants = self._constants[sources]
-        return np.where(self._model.embeddings.likes.take(items) > 0, constants[..., :1], constants[..., 1:])
+        return np.where(self._stock.is_new.take(items), constants[..., 1:], constants[..., :1])
 
     def by_intent(self, items: Ints) -> Floats:
-        """(B, N) distinct items -> (S, B, N, K), unscaled."""
-        intents = self._intents.by_intent(items)
-        return _in_order(intents, self.neighbours.by_intent(items), self._tags.by_intent(items))
+        """(B, P) items -> (S, B, P, K), unscaled. Of an item that is there twice, only the last is right."""
+        intents = self.intents.by_intent(items)
+        return _in_order(intents, self.neighbours.by_intent(items), self.tags.by_intent(items))
 
     def by_like(self, item: int) -> Floats:
         """(S, H, K), unscaled, for a batch of one."""
-        return _in_order(self._intents.by_like(item), self.neighbours.by_like(item), self._tags.by_like(item))
+        return _in_order(self.intents.by_like(item), self.neighbours.by_like(item), self.tags.by_like(item))
 
-    def _without_intents(self, votes: Floats, tags: Floats) -> Floats:
-        """(B, I). The baselines, and what these two sources add."""
-        blends = votes * self._constants[1, :, :1]
-        blends += tags * self._constants[2, :, :1]
-        if len(new := self._model.new_items):
-            blends[:, new] = tags[:, new] * self._constants[2, :, 1:]
-        blends += self._model.baselines
-        return blends
-
-    def _scores(self, items: Ints, cosines: Floats) -> Floats:
-        return np.asarray(self._rest[self._rows, items] + self.gates(items, 0) * cosines)
-
-    def _others(self, taken: Ints, count: int, merits: Floats) -> Ints:
-        """The best items apart from those `taken`. This overwrites the (B, I) `merits`."""
-        merits[self._tastes.seen] = SEEN
-        merits[self._rows, taken] = -np.inf
-        return best_places(merits, min(count, merits.shape[1] - taken.shape[1]))
+    def _rest(self, intent: int | None) -> Floats:
+        """(B, I). All of each blend but the part from the vectors."""
+        if intent not in self._rests:
+            model, tags = self._stock.model, self.tags.within(intent)
+            usual, new = self._constants[..., :1], self._constants[..., 1:]
+            blends = self.neighbours.within(intent)[:, : self._stock.learnt] * usual[1]
+            blends += tags * usual[2]
+            if len(items := model.new_items):
+                blends[:, items] = (
+                    tags[:, items] * new[2] + self.tags.lengths(model.new_item_tags, intent) * new[-1]
+                )
+            blends += model.baselines if intent is None else model.intent_baselines[intent]
+            self._rests[intent] = blends
+        return self._rests[intent]
 
 
 def best_places(scores: Floats, count: int) -> Ints:

@@ -11,7 +11,7 @@ from imcat.core.ids import Vocabulary
 from imcat.index.arrays import Embeddings, Floats, Ints, Neighbours, TagRidge
 from imcat.index.labels import Intent
 from imcat.index.manifest import Manifest
-from imcat.index.ranker import COUNTS, Ranker
+from imcat.index.ranker import COUNTS, Purpose, Ranker
 from imcat.index.search import Indexes
 
 
@@ -51,6 +51,10 @@ class Predictor:
         return np.asarray(baselines - baselines.mean())
 
     @cached_property
+    def mean_features(self) -> Floats:
+        return np.asarray(self.item_features.mean(axis=0, dtype=np.float64), np.float32)
+
+    @cached_property
     def new_items(self) -> Ints:
         """Those that nobody had liked."""
         return np.flatnonzero(self.embeddings.likes == 0)
@@ -59,6 +63,24 @@ class Predictor:
     def new_item_tags(self) -> TagRidge:
         ridge = self.tag_ridge
         return replace(ridge, marks=ridge.marks[self.new_items], gains=ridge.gains[self.new_items])
+
+    @cached_property
+    def intent_baselines(self) -> Floats:
+        """(K, I). Popularity counts in full only in an item's home intent, or hits would lead in all."""
+        vectors, lowest = self.embeddings.vectors, self.baselines.min()
+        shares = np.einsum("ikc,ikc->ki", vectors, vectors)
+        shares /= shares.max(axis=0).clip(min=1e-12)
+        return np.ascontiguousarray(lowest + shares * (self.baselines - lowest))
+
+    def for_purpose(self, purpose: Purpose) -> "Predictor":
+        """The same tables, with a fixed ranker."""
+        if purpose not in self._variants:
+            self._variants[purpose] = replace(self, ranker=Ranker.fixed(purpose))
+        return self._variants[purpose]
+
+    @cached_property
+    def _variants(self) -> dict[Purpose, "Predictor"]:
+        return {}
 
     @cached_property
     def popular_scores(self) -> Floats:
@@ -83,6 +105,10 @@ class Model(Predictor):
     def digest(self) -> str:
         """Unlike the name, this differs between two services that trained in the same second."""
         return hashlib.blake2b(repr(self.manifest.checksums).encode(), digest_size=8).hexdigest()
+
+    @cached_property
+    def tag_vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.tags)
 
     def check_intent(self, intent: int | None, error: type[InputError] = InputError) -> None:
         if intent is not None and not 0 <= intent < len(self.intents):

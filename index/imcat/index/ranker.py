@@ -6,7 +6,7 @@ item is never credited against it, and the baseline sees nothing of the user's t
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -30,6 +30,15 @@ _LARGEST_POWER = 30
 _SILENT = -30
 # Held-out likes say little of new items, so their blend is fixed, in shares of the others' total weight.
 _NEW_ITEM_SHARES = np.array([0.15, 0, 0.3, 0, 0.55], np.float32)
+
+Purpose = Literal["untrained", "similar", "stated tags"]
+# The first serves until there are held-out likes to learn from. The others are for lists that must follow
+# what was asked: where fashion rules, learnt weights give the same best-sellers whatever that is.
+_FIXED = {
+    "untrained": ([2, 2, 0.5], [0.3, 0.3, 0]),
+    "similar": ([2, 2, 1], [0.2, 0, 0]),
+    "stated tags": ([1, 1, 2], [0.5, 0.25, 0]),
+}
 
 
 class Activations(NamedTuple):
@@ -95,9 +104,8 @@ class Ranker:
     """Users with at most so many likes get `brief_network`. The log had few such, but a service has many."""
 
     @classmethod
-    def untrained(cls) -> Self:
-        """What serves until there are held-out likes to learn from."""
-        weights, item_weights = np.array([[2, 2, 0.5], [0.3, 0.3, 0]], np.float32)
+    def fixed(cls, purpose: Purpose) -> Self:
+        weights, item_weights = np.array(_FIXED[purpose], np.float32)
         return cls(weights, item_weights)
 
     @cached_property

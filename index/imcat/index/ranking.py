@@ -1,105 +1,162 @@
-"""The one ranking path, for HTTP, training and evaluation alike."""
+"""The one ranking path, for HTTP, export, training and evaluation alike."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from imcat.core.history import History
-from imcat.index.model import Predictor
+from imcat.index.arrays import Flags, Floats, Ints
 from imcat.index.scoring import POOL, Scorer
-from imcat.index.tastes import MAX_HISTORY, Tastes
+from imcat.index.stock import Chart
+from imcat.index.tastes import Tastes
+from imcat.index.tiers import sort_keys
 
-Source = Literal["personal", "popular"]
-
-# Every list that goes past the pool has the same candidates, so a shorter one is the start of a longer.
-_LONG_LIST = 1000
-_CELLS_AT_ONCE = 1 << 19
-_USERS_AT_ONCE = 128
-
-
-class Query(NamedTuple):
-    history: History
-    n: int
-    intent: int | None = None
-    """Rank as if only this intent counted."""
+_ITEM_BITS = 0xFFFFFFFF
 
 
 class Ranking(NamedTuple):
-    source: Source
+    source: str
     items: list[str]
     scores: list[float]
     intents: list[int | None]
     """The intent asked for, or else the one that adds most to each score, if any adds to it."""
 
-
-def in_batches(model: Predictor, histories: Sequence[History]) -> Iterator[Tastes]:
-    """In order, and few enough at a time to keep a scorer's memory small."""
-    start = cells = 0
-    for end, history in enumerate(histories, 1):
-        cells += len(model.items) + min(len(history.items), MAX_HISTORY) * model.neighbours.items.shape[1]
-        if cells >= _CELLS_AT_ONCE or end - start == _USERS_AT_ONCE or end == len(histories):
-            yield Tastes(model, histories[start:end])
-            start, cells = end, 0
-
-
-def rank(model: Predictor, queries: Sequence[Query]) -> list[Ranking]:
-    """Each query's best unseen items: n of them, or all that there are."""
-    alike: defaultdict[tuple[int, int | None], list[int]] = defaultdict(list)
-    for number, query in enumerate(queries):
-        alike[query.n, query.intent].append(number)
-    rankings: dict[int, Ranking] = {}
-    for (n, intent), numbers in alike.items():
-        found = []
-        for tastes in in_batches(model, [queries[number].history for number in numbers]):
-            personal = _personal(model, Scorer(model, tastes), n, intent) if tastes.personal.any() else []
-            found += [
-                personal[user] if known else _popular(model, tastes, user, n, intent)
-                for user, known in enumerate(tastes.personal.tolist())
-            ]
-        rankings.update(zip(numbers, found, strict=True))
-    return [rankings[number] for number in range(len(queries))]
-
-
-def rank_by_intent(model: Predictor, history: History, n: int, intents: Sequence[int]) -> list[Ranking]:
-    """What `rank` would give for each intent, for a user whose lists are personal."""
-    scorer = Scorer(model, Tastes(model, [history]))
-    return [_personal(model, scorer, n, intent)[0] for intent in intents]
-
-
-def _popular(model: Predictor, tastes: Tastes, user: int, n: int, intent: int | None) -> Ranking:
-    """Most liked of late first, and with an intent, its own items before the others."""
-    items = model.by_popularity
-    if intent is not None:
-        at_home = model.embeddings.home_intents[items] == intent
-        items = np.concatenate([items[at_home], items[~at_home]])
-    seen = set(tastes.seen[1][tastes.seen[0] == user].tolist())
-    listed = [item for item in items[: n + len(seen)].tolist() if item not in seen][:n]
-    ids = [model.items.ids[item] for item in listed]
-    return Ranking("popular", ids, model.popular_scores.take(listed).tolist(), [intent] * len(listed))
-
-
-def _personal(model: Predictor, scorer: Scorer, n: int, intent: int | None) -> list[Ranking]:
-    rows = np.arange(len(scorer.blend.seen))[:, None]
-    if pooled := n <= POOL and intent is None:
-        items, scores = scorer.pool.items, scorer.pool.scores
-    else:
-        items = scorer.blend.candidates(POOL if n <= POOL else max(n, _LONG_LIST), intent)
-        scores = scorer.scores(items)
-    seen = scorer.blend.seen[rows, items]
-    merits = scores if intent is None else scorer.blend.merits(items, intent)
-    order = rows, np.lexsort((items, -merits, seen))[:, :n]
-    items, scores = items[order], scores[order]
-    if intent is None:
-        parts = scorer.pool.contributions[order] if pooled else scorer.contributions(items)
-        leads = np.where(parts.max(axis=2) > 0, parts.argmax(axis=2), np.array(None)).tolist()
-    else:
-        leads = np.full(items.shape, intent).tolist()
-    ids, lengths = model.items.ids, (~seen).sum(axis=1).tolist()
-    return [
-        Ranking("personal", [ids[item] for item in listed[:length]], values[:length], intents[:length])
-        for listed, values, intents, length in zip(
-            items.tolist(), scores.tolist(), leads, lengths, strict=True
+    def at(self, places: Sequence[int]) -> "Ranking":
+        items, scores, intents = self[1:]
+        return Ranking(
+            self.source, [items[p] for p in places], [scores[p] for p in places], [intents[p] for p in places]
         )
-    ]
+
+
+class Orders:
+    """Each user of a batch has one order of all the items, and one for each intent."""
+
+    def __init__(self, tastes: Tastes, chart: Chart | None = None) -> None:
+        """Users of whom nothing is known follow the `chart`, which by default is of what is popular."""
+        self.tastes, self._stock = tastes, tastes.stock
+        self._chart = chart or tastes.stock.popular
+        self._personal: list[bool] = tastes.personal.tolist()
+        self._rows = np.arange(tastes.count)[:, None]
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return Scorer(self.tastes)
+
+    def heads(self, intent: int | None = None, allow_seen: bool = False, depth: int = POOL) -> list[Ranking]:
+        """The start of each order, as far as it is known without scoring every item, and at most `depth`."""
+        barred = self.tastes.barred(allow_seen)
+        personal = self._heads(intent, allow_seen, barred, depth) if any(self._personal) else []
+        return [
+            personal[user] if known else self._charted(self._chart_head(intent, barred[user], depth), intent)
+            for user, known in enumerate(self._personal)
+        ]
+
+    def whole(self, intent: int | None, allow_seen: bool, eligible: Flags) -> list[Ints]:
+        """Each order, of all the (N,) `eligible` items that are not barred."""
+        listed = eligible & ~self.tastes.barred(allow_seen)
+        merits = self.scorer.sweep(0, intent) if any(self._personal) else np.empty(0)
+        orders: list[Ints] = []
+        for user, known in enumerate(self._personal):
+            if known:
+                items = np.flatnonzero(listed[user])
+                orders.append(np.sort(sort_keys(merits[user].take(items), items)) & _ITEM_BITS)
+            else:
+                order = self._chart_order(intent)
+                orders.append(order[listed[user].take(order)])
+        return orders
+
+    def leads(self, lists: Sequence[Ints]) -> list[Ints]:
+        """For each user's distinct items, the intent that adds most, or else that the item is at home in."""
+        leads = _leads(self.scorer.contributions(_padded(lists))) if any(self._personal) else np.empty(0)
+        return [
+            _unpadded(leads[user], items) if known else self._stock.homes.take(items)
+            for user, (items, known) in enumerate(zip(lists, self._personal, strict=True))
+        ]
+
+    def rankings(self, lists: Sequence[Ints], intent: int | None) -> list[Ranking]:
+        """Each user's distinct items, with their scores and intents."""
+        scores = self.scorer.scores(_padded(lists)) if any(self._personal) else np.empty(0)
+        leads = self.leads(lists) if intent is None else [np.full(len(items), intent) for items in lists]
+        return [
+            self._ranking(items.tolist(), _unpadded(scores[user], items).tolist(), _or_none(leads[user]))
+            if known
+            else self._charted(items, intent)
+            for user, (items, known) in enumerate(zip(lists, self._personal, strict=True))
+        ]
+
+    def _heads(self, intent: int | None, allow_seen: bool, barred: Flags, depth: int) -> list[Ranking]:
+        scorer, rows = self.scorer, self._rows
+        tiers = scorer.tiers(intent)
+        items, merits = tiers.items, tiers.merits
+        if (start := 0 if allow_seen else self._stock.learnt) < self._stock.size:
+            others = scorer.sweep(start, intent)
+            others[(others < tiers.floor) | barred[:, start:]] = -np.inf
+            numbers = np.arange(start, self._stock.size)
+            # Only the few that some user's pool admits need sorting.
+            chosen = np.flatnonzero((others > -np.inf).any(axis=0))
+            joining, others = np.broadcast_to(numbers[chosen], (len(items), len(chosen))), others[:, chosen]
+            items = joining if allow_seen else np.concatenate([items, joining], axis=1)
+            merits = others if allow_seen else np.concatenate([merits, others], axis=1)
+        merits = np.where(barred[rows, items], -np.inf, merits)
+        places = np.argsort(sort_keys(merits, items), axis=1)[:, :depth]
+        items, merits = items[rows, places], merits[rows, places]
+        if intent is not None:
+            scores, leads = scorer.scores(items), np.full(items.shape, intent)
+        elif not allow_seen and places.max() < tiers.items.shape[1]:
+            scores, leads = merits, _leads(scorer.pool.contributions)[rows, places]
+        else:
+            scores, leads = merits, _leads(scorer.contributions(items))
+        lengths = (merits > -np.inf).sum(axis=1).tolist()
+        return [
+            self._ranking(listed[:length], values[:length], intents[:length])
+            for listed, values, intents, length in zip(
+                items.tolist(), scores.tolist(), _or_none(leads), lengths, strict=True
+            )
+        ]
+
+    def _chart_order(self, intent: int | None) -> Ints:
+        """With an intent, its own items come before the others."""
+        order = self._chart.order
+        return (
+            order if intent is None else order[np.argsort(self._stock.homes[order] != intent, kind="stable")]
+        )
+
+    def _chart_head(self, intent: int | None, barred: Flags, depth: int) -> Ints:
+        """It stops where a new item might come."""
+        items = self._chart_order(intent)[: depth + np.count_nonzero(barred)]
+        settled = items < self._stock.learnt
+        if intent is not None:
+            settled &= self._stock.homes[items] == intent
+        return np.asarray(items[np.logical_and.accumulate(settled) & ~barred[items]][:depth])
+
+    def _charted(self, items: Ints, intent: int | None) -> Ranking:
+        scores = self._chart.scores.take(items).tolist()
+        return self._ranking(items.tolist(), scores, [intent] * len(items))._replace(
+            source=self._chart.source
+        )
+
+    def _ranking(self, items: list[int], scores: list[float], intents: list[int | None]) -> Ranking:
+        return Ranking("personal", list(map(self._stock.ids.__getitem__, items)), scores, intents)
+
+
+def _leads(contributions: Floats) -> Ints:
+    """(B, P, K) -> (B, P), which is -1 where no intent adds anything."""
+    leads = contributions.argmax(axis=2)
+    return np.where(np.take_along_axis(contributions, leads[..., None], 2)[..., 0] > 0, leads, -1)
+
+
+def _or_none(leads: Ints) -> list:  # type: ignore[type-arg]
+    return np.where(leads >= 0, leads, np.array(None)).tolist()  # type: ignore[no-any-return]
+
+
+def _padded(lists: Sequence[Ints]) -> Ints:
+    """(B, P), with each list at the end of its row."""
+    rows = np.zeros((len(lists), max(1, *map(len, lists))), np.intp)
+    for row, items in zip(rows, lists, strict=True):
+        _unpadded(row, items)[:] = items
+    return rows
+
+
+def _unpadded(row: np.ndarray, items: Ints) -> np.ndarray:
+    return row[len(row) - len(items) :]

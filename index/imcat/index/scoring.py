@@ -1,7 +1,7 @@
 """Every item's one score for each of B users. Ranking and explanation both get their numbers from here.
 
-The best items by the blend are the user's *pool*, which the ranker's network scores. Any other item has
-its blend, shifted to lie below the pool. Nothing depends on what is then asked, or on the rest of the batch.
+The ranker's network scores each user's pool, and `Tiers` and `Newcomers` place the other items around
+it. Nothing depends on what is then asked, or on the rest of the batch.
 """
 
 from typing import NamedTuple
@@ -10,12 +10,12 @@ import numpy as np
 
 from imcat.index.arrays import Flags, Floats, Ints
 from imcat.index.blend import SEEN, Blend, scale
-from imcat.index.model import Predictor
+from imcat.index.newcomers import Newcomers
 from imcat.index.ranker import BLENDED, features
 from imcat.index.tastes import Tastes
+from imcat.index.tiers import Tiers
 
 POOL = 100
-_BELOW_POOL = 1e-3
 
 
 class Pool(NamedTuple):
@@ -33,8 +33,9 @@ class Pool(NamedTuple):
 
 
 class Scorer:
-    def __init__(self, model: Predictor, tastes: Tastes) -> None:
-        self.blend = blend = Blend(model, tastes)
+    def __init__(self, tastes: Tastes) -> None:
+        self.blend = blend = Blend(tastes)
+        self._stock, model = tastes.stock, tastes.stock.model
         self._rows = np.arange(tastes.count)[:, None]
         items, self._pool_blends = blend.best(POOL)
         unseen = self._pool_blends > SEEN
@@ -50,19 +51,38 @@ class Scorer:
         contributions = np.einsum("sbp,sbpk->bpk", self._pool_gates, parts)
         scores = np.einsum("bpk->bp", contributions) + model.baselines.take(items) + offsets
         self.pool = Pool(items, unseen, scaled, described, scores, contributions)
+        self.newcomers = Newcomers(blend, scales)
+        self._tiers: dict[int | None, Tiers] = {}
+
+    def tiers(self, intent: int | None = None) -> Tiers:
+        """Merits are scores or, with an intent, blends as if only that intent counted."""
+        if intent not in self._tiers:
+            if intent is None:
+                items, blends, merits = self.pool.items, self._pool_blends, self.pool.scores
+            else:
+                items, blends = self.blend.best(POOL, intent)
+                merits = blends
+            self._tiers[intent] = Tiers(items, blends, merits, self.blend.seen)
+        return self._tiers[intent]
 
     def scores(self, items: Ints) -> Floats:
-        """(B, N) -> (B, N)."""
-        edge, floor = (
-            np.where(self.pool.unseen, values, values.max(axis=1, keepdims=True)).min(axis=1, keepdims=True)
-            for values in (self._pool_blends, self.pool.scores)
-        )
-        below = floor - _BELOW_POOL + np.minimum(self.blend.scores(items) - edge, 0)
-        places = self._places(items)
-        return np.where(places >= 0, self.pool.scores[self._rows, places], below)
+        """(B, P) -> (B, P)."""
+        late = items - self._stock.learnt
+        learnt = np.where(late < 0, items, 0)
+        scores = self.tiers().of(learnt, self.blend.scores(learnt))
+        if (late < 0).all():
+            return scores
+        return np.where(late < 0, scores, self.sweep(self._stock.learnt, None)[self._rows, late.clip(min=0)])
+
+    def sweep(self, start: int, intent: int | None) -> Floats:
+        """(B, N - start). The merits of every item from `start`, which is 0 or I."""
+        tiers = self.tiers(intent)
+        parts = [] if start else [tiers.of_all(self.blend.sweep(intent))]
+        parts += [self.newcomers.merits(shelf, tiers, intent) for shelf in self._stock.shelves[1:]]
+        return np.concatenate(parts, axis=1)
 
     def contributions(self, items: Ints) -> Floats:
-        """(B, N) distinct items -> (B, N, K). With the baseline, these add up to `scores`."""
+        """(B, P) distinct items -> (B, P, K). With the baseline, these add up to `scores`."""
         return np.asarray(np.einsum("sbn,sbnk->bnk", self._gates(items), self.blend.by_intent(items)))
 
     def terms(self, item: int) -> Floats:
@@ -70,14 +90,11 @@ class Scorer:
         gates = self._gates(np.array([[item]]))[:, 0, 0]
         return np.asarray(np.einsum("s,shk->hk", gates, self.blend.by_like(item)))
 
-    def _places(self, items: Ints) -> Ints:
-        """(B, N). Where each item is in its user's pool, or -1."""
-        pool, places = self.pool, np.full(self.blend.seen.shape, -1, np.int8)
-        places[self._rows, pool.items] = np.where(pool.unseen, np.arange(pool.items.shape[1]), -1)
-        return np.asarray(places[self._rows, items])
-
     def _gates(self, items: Ints) -> Floats:
-        """(S, B, N). What each unscaled source is multiplied by."""
-        places = self._places(items)
+        """(S, B, P). What each unscaled source is multiplied by."""
+        places = self.tiers().places(items)
         pooled: Floats = self._pool_gates[:, self._rows, places]
-        return np.where(places >= 0, pooled, self.blend.gates(items))
+        gates = np.where(places >= 0, pooled, self.blend.gates(items))
+        if self._stock.added:
+            return np.where(items < self._stock.learnt, gates, self.newcomers.gates(self.tiers()))
+        return gates

@@ -12,6 +12,7 @@ import numpy as np
 from imcat.index.arrays import Embeddings, Flags, Floats, Ints
 
 _DEPTH_STEP = 32
+_DEEPEST_ON_GPU = 2048
 
 
 def _file(folder: Path, intent: int | None) -> str:
@@ -33,8 +34,8 @@ def search_on_one_thread() -> None:
 
 
 class Indexes:
-    def __init__(self, indexes: dict[int | None, faiss.Index]) -> None:
-        self._indexes = indexes
+    def __init__(self, indexes: dict[int | None, faiss.Index], on_gpu: faiss.Index | None = None) -> None:
+        self._indexes, self._on_gpu = indexes, on_gpu
 
     @classmethod
     def build(cls, embeddings: Embeddings) -> Self:
@@ -52,6 +53,12 @@ class Indexes:
         flags = faiss.IO_FLAG_MMAP_IFC | faiss.IO_FLAG_READ_ONLY
         return cls({k: faiss.read_index(_file(folder, k), flags) for k in (None, *range(intents))})
 
+    def on_any_gpu(self) -> "Indexes":
+        """With whole vectors searched on a GPU, if faiss-gpu finds one. That is not safe across threads."""
+        if not faiss.get_num_gpus():
+            return self
+        return Indexes(self._indexes, faiss.index_cpu_to_all_gpus(self._indexes[None], ngpu=1))
+
     def write(self, folder: Path) -> None:
         for intent, index in self._indexes.items():
             # Python writes the file, so that a full disk is an OSError as it is elsewhere.
@@ -68,7 +75,9 @@ class Indexes:
         steps = (count + np.array([np.count_nonzero(row) for row in seen])) // _DEPTH_STEP + 1
         for step in set(steps.tolist()):
             rows = np.flatnonzero(steps == step)
-            found = index.search(queries[rows], min(step * _DEPTH_STEP, index.ntotal))[1]
+            depth = min(step * _DEPTH_STEP, index.ntotal)
+            gpu = self._on_gpu if intent is None and depth <= _DEEPEST_ON_GPU else None
+            found = (gpu or index).search(queries[rows], depth)[1]
             order = np.argsort(seen[rows[:, None], found], axis=1, kind="stable")[:, :count]
             best[rows] = found[np.arange(len(rows))[:, None], order]
         return best

@@ -1,7 +1,7 @@
 """The sources of evidence that a user will like an item, for a batch of B users.
 
-Each is a sum of terms, one for each intent and each of the H items in the users' histories. For N items
-of each user's, `by_intent` gives (B, N, K). For one item and a batch of one, `by_like` gives (H, K).
+Each is a sum of terms, one for each intent and each of the H items in the users' histories. For P items
+of each user's, `by_intent` gives (B, P, K). For one item and a batch of one, `by_like` gives (H, K).
 
 The neighbours and the tags each give two sources: the sum of their votes for an item, and the Euclidean
 length of the votes in favour. That tells one strong link, such as a sequel's, from many weak ones, and is
@@ -9,58 +9,86 @@ still a sum: of each vote's square over the length.
 """
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from imcat.index.arrays import Floats, Ints, TagRidge, entries
-from imcat.index.model import Predictor
+from imcat.index.arrays import Floats, Ints, TagRidge
+from imcat.index.overlay import Shelf
 from imcat.index.tastes import Tastes
 
 
 class IntentSource:
     """The user's cosine with the item, less that with the average item."""
 
-    def __init__(self, model: Predictor, tastes: Tastes) -> None:
-        self._embeddings, self._tastes = model.embeddings, tastes
-        self._offsets = np.einsum("bkc,kc->bk", tastes.vectors, model.embeddings.average)
+    def __init__(self, tastes: Tastes) -> None:
+        self._stock, self._tastes = tastes.stock, tastes
+        self._average = tastes.stock.model.embeddings.average
+        self._offsets = np.einsum("bkc,kc->bk", tastes.vectors, self._average)
 
-    def scores(self, items: Ints) -> Floats:
-        """(B, N) -> (B, N)."""
-        vectors = self._embeddings.vectors.take(items, axis=0)
-        products = np.einsum("bnkc,bkc->bn", vectors, self._tastes.vectors)
-        return np.asarray(products - self._offsets.sum(axis=1, keepdims=True))
+    def scores(self, items: Ints, intent: int | None = None) -> Floats:
+        """(B, P) -> (B, P)."""
+        return self._products(_part(self._vectors(items), intent), intent)
+
+    def sweep(self, shelf: Shelf, intent: int | None) -> Floats:
+        """(B, the shelf's items)."""
+        return self._products(_part(shelf.vectors, intent), intent)
+
+    def query(self, intent: int | None) -> tuple[Floats, Floats]:
+        """(B, d) and (B, 1). A score is a whole vector's product with the first, less the second."""
+        vectors = self._tastes.vectors
+        if intent is not None:
+            vectors = vectors * (np.arange(vectors.shape[1]) == intent)[:, None]
+        return _part(vectors, None), self._offset(intent)
 
     def by_intent(self, items: Ints) -> Floats:
-        vectors = self._embeddings.vectors.take(items, axis=0)
-        return np.asarray(np.einsum("bnkc,bkc->bnk", vectors, self._tastes.vectors) - self._offsets[:, None])
+        products = np.einsum("bnkc,bkc->bnk", self._vectors(items), self._tastes.vectors)
+        return np.asarray(products - self._offsets[:, None])
 
     def by_like(self, item: int) -> Floats:
-        return self.along(self._embeddings.vectors[item] - self._embeddings.average)
+        return self.along(self._vectors(np.array([item]))[0] - self._average)
 
     def along(self, target: Floats) -> Floats:
         """(H, K). The terms of the user's product with the (K, c) `target`."""
-        vectors = self._embeddings.vectors.take(self._tastes.items, axis=0)
-        return np.asarray(np.einsum("hkc,kc,h->hk", vectors, target, self._tastes.shares))
+        return np.asarray(
+            np.einsum("hkc,kc,h->hk", self._vectors(self._tastes.items), target, self._tastes.shares)
+        )
+
+    def _vectors(self, items: Ints) -> Floats:
+        return self._stock.take(lambda shelf: shelf.vectors, items)
+
+    def _products(self, vectors: Floats, intent: int | None) -> Floats:
+        # Unlike a matrix product, this rounds an item's score alike however many are scored.
+        return np.asarray(
+            np.vecdot(vectors, _part(self._tastes.vectors, intent)[:, None]) - self._offset(intent)
+        )
+
+    def _offset(self, intent: int | None) -> Floats:
+        offsets = self._offsets if intent is None else self._offsets[:, intent : intent + 1]
+        return np.asarray(offsets.sum(axis=1, keepdims=True))
 
 
 class NeighbourSource:
-    """Each item of the history votes for or against its neighbours."""
+    """Each item of the history votes for or against its neighbours. An overlay's items have none."""
 
-    def __init__(self, model: Predictor, tastes: Tastes) -> None:
-        self._shape = (tastes.count, len(model.items))
-        self._intent_count = model.embeddings.intents
-        table = model.neighbours
+    def __init__(self, tastes: Tastes) -> None:
+        stock, table = tastes.stock, tastes.stock.model.neighbours
+        self._shape = (tastes.count, stock.size)
+        self._intent_count = stock.model.embeddings.intents
         self._width = table.items.shape[1]
-        self._cells = (
-            table.items.take(tastes.items, axis=0) + tastes.users[:, None] * self._shape[1]
-        ).ravel()
-        self._intents = table.intents.take(tastes.items, axis=0).ravel()
-        self._votes = (table.weights.take(tastes.items, axis=0) * tastes.weights[:, None]).ravel()
+        targets = table.items.take(tastes.items, axis=0, mode="clip")
+        self._cells = (targets + tastes.users[:, None] * stock.size).ravel()
+        self._intents = table.intents.take(tastes.items, axis=0, mode="clip").ravel()
+        weights = tastes.weights * (tastes.items < stock.learnt)
+        self._votes = (table.weights.take(tastes.items, axis=0, mode="clip") * weights[:, None]).ravel()
         self._liked = tastes.weights > 0
         self.sums = _tally(self._cells, self._votes, self._shape)
-        """(B, I)."""
+        """(B, N)."""
 
-    def within(self, intent: int) -> Floats:
-        """(B, I). That intent's part of `sums`."""
-        return _tally(self._cells, self._votes * (self._intents == intent), self._shape)
+    def within(self, intent: int | None) -> Floats:
+        """(B, N). That intent's part of `sums`, or for None, all of it."""
+        if intent is None:
+            return self.sums
+        chosen = np.flatnonzero(self._intents == intent)
+        return _tally(self._cells.take(chosen), self._votes.take(chosen), self._shape)
 
     def by_intent(self, items: Ints) -> tuple[Floats, Floats]:
         places = np.zeros(self._shape, np.int32)
@@ -85,40 +113,66 @@ class NeighbourSource:
 class TagSource:
     """Each of an item's tags votes with the user's coefficient for it, in that tag's intent."""
 
-    def __init__(self, model: Predictor, tastes: Tastes) -> None:
-        self._ridge, self._tastes = model.tag_ridge, tastes
-        self._intent_count = model.embeddings.intents
-        self._coefficients = self._ridge.coefficients(tastes.matrix(tastes.weights))
+    def __init__(self, tastes: Tastes) -> None:
+        self._stock, self._tastes, model = tastes.stock, tastes, tastes.stock.model
+        self._ridge, self._intent_count = model.tag_ridge, model.embeddings.intents
+        first, *later = (shelf.ridge.coefficients(part) for shelf, part in tastes.matrices(tastes.weights))
+        self._coefficients: Floats = sum(later, first)
+        if len(tastes.tags):
+            # A like would also count against the tags that usually come with this one.
+            stated = np.isin(model.embeddings.tags_by_use[: len(self._ridge.intents)], tastes.tags)
+            self._coefficients += stated * self._ridge.inverse.diagonal()
         self.sums = self._ridge.scores(self._coefficients)
         """(B, I)."""
 
-    def lengths(self, some: TagRidge) -> Floats:
-        """(B, N). The second source, for the N items that `some` holds."""
-        return np.sqrt(some.scores(np.square(np.maximum(self._coefficients, 0))) * some.gains)
+    def coefficients(self, intent: int | None) -> Floats:
+        """(B, M). Those of one intent's tags, or for None, of all."""
+        return self._coefficients if intent is None else self._coefficients * (self._ridge.intents == intent)
 
-    def within(self, intent: int) -> Floats:
+    def within(self, intent: int | None) -> Floats:
         """(B, I). That intent's part of `sums`."""
-        return self._ridge.scores(self._coefficients * (self._ridge.intents == intent))
+        return self.sums if intent is None else self._ridge.scores(self.coefficients(intent))
+
+    def lengths(self, some: TagRidge, intent: int | None) -> Floats:
+        """That intent's part of the second source, for the items that `some` holds."""
+
+        def squares(intent: int | None) -> Floats:
+            return some.scores(np.square(np.maximum(self.coefficients(intent), 0))) * some.gains
+
+        lengths = np.sqrt(squares(None))
+        return lengths if intent is None else squares(intent) / np.maximum(lengths, 1e-15)
 
     def by_intent(self, items: Ints) -> tuple[Floats, Floats]:
-        ridge = self._ridge
-        owners, places = entries(ridge.marks, items.ravel())
-        tags = ridge.marks.indices.take(places)
-        rows = np.repeat(np.arange(len(items)) * len(ridge.intents), items.shape[1])
-        votes = self._coefficients.take(rows.take(owners) + tags) * ridge.gains.take(items).take(owners)
-        bins = owners * self._intent_count + ridge.intents.take(tags)
+        owners, tags, _ = self._marks(items.ravel())
+        rows = np.repeat(np.arange(len(items)) * len(self._ridge.intents), items.shape[1])
+        votes = self._coefficients.take(rows.take(owners) + tags) * self._stock.gains.take(items).take(owners)
+        bins = owners * self._intent_count + self._ridge.intents.take(tags)
         sums, squares = _binned(bins, votes, np.maximum(votes, 0), (*items.shape, self._intent_count))
         return sums, _shares_of_length(squares, 2)
 
     def by_like(self, item: int) -> tuple[Floats, Floats]:
-        ridge = self._ridge
-        tags = ridge.marks.indices[ridge.marks.indptr[item] : ridge.marks.indptr[item + 1]]
+        """What stated tags add is in no item's terms."""
+        ridge, history, gain = self._ridge, self._tastes.items, self._stock.gains[item]
+        (_, tags, _), (owners, columns, marks) = self._marks(np.array([item])), self._marks(history)
         # The inverse is symmetric, and its rows are quicker to read than its columns.
-        by_tag = ridge.marks[self._tastes.items] @ ridge.inverse[tags].T
-        by_tag *= self._tastes.weights[:, None] * ridge.gains[item]
-        in_favour = np.maximum(by_tag.sum(axis=0), 0)
+        by_tag = (
+            csr_array((marks, (owners, columns)), (len(history), len(ridge.intents))) @ ridge.inverse[tags].T
+        )
+        by_tag *= self._tastes.weights[:, None] * gain
+        in_favour = np.maximum(self._coefficients[0, tags] * gain, 0)
         clusters = np.eye(self._intent_count)[ridge.intents[tags]]
-        return by_tag @ clusters, _shares_of_length((by_tag * in_favour) @ clusters, (0, 1))
+        return by_tag @ clusters, (by_tag * in_favour) @ clusters / max(
+            float(np.linalg.norm(in_favour)), 1e-15
+        )
+
+    def _marks(self, items: Ints) -> tuple[Ints, Ints, Floats]:
+        return self._stock.entries(lambda shelf: shelf.ridge.marks, items)
+
+
+def _part(vectors: Floats, intent: int | None) -> Floats:
+    """(..., K, c) -> one slice, or for None, all of them end to end."""
+    *outer, intents, width = vectors.shape
+    return vectors.reshape(*outer, intents * width) if intent is None else vectors[..., intent, :]
 
 
 def _tally(bins: Ints, votes: Floats, shape: tuple[int, ...]) -> Floats:

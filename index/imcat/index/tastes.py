@@ -1,32 +1,42 @@
 """A batch of B users' histories, as the model sees them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from imcat.core.history import History
-from imcat.index.arrays import Flags, Floats, Ints
-from imcat.index.model import Predictor
+from imcat.index.arrays import Flags, Floats, Ints, unit_vectors
+from imcat.index.overlay import Shelf
 from imcat.index.ranker import AVERAGED, ITEM_FEATURES
+from imcat.index.stock import Stock
 
 MAX_HISTORY = 2000
 # However much a user dislikes, their likes stay what their list is about.
 _MAX_DISLIKED_SHARE = 0.5
+# Every vector strays a little into every slice.
+_SLIGHT_SHARE = 0.04
 _AVERAGED = np.array([ITEM_FEATURES.index(name) for name in AVERAGED])
+_CELLS_AT_ONCE = 1 << 19
+_USERS_AT_ONCE = 128
 
 
 class Tastes:
     """The H likes and dislikes that count lie end to end in `users`, `items` and `weights`."""
 
-    def __init__(self, model: Predictor, histories: Sequence[History]) -> None:
-        self.count = len(histories)
+    def __init__(self, stock: Stock, histories: Sequence[History], tags: Sequence[int] = ()) -> None:
+        """Every user is also taken to have said that they like those distinct `tags`."""
+        self.stock, model = stock, stock.model
+        self.count, self.histories, self.tags = len(histories), histories, np.array(tags, np.intp)
         ids, strengths, times = (list(chain.from_iterable(column)) for column in zip(*histories, strict=True))
         users = np.repeat(np.arange(self.count), [len(history.items) for history in histories])
-        items = np.array(model.items.places(ids), np.intp)
-        weights, known = np.array(strengths, np.float32), items >= 0
+        items, weights = stock.places(ids), np.array(strengths, np.float32)
+        known = items >= 0
+        self._met = ids, users, items
         self.seen = users[known], items[known]
+        self._disliked = weights[known] < 0
 
         counted = np.flatnonzero(known & (weights != 0))
         if len(counted) > MAX_HISTORY:
@@ -38,22 +48,22 @@ class Tastes:
         weights = weights[counted]
         if model.recency and len(counted):
             weights *= (1 + self._ages(np.array(times, np.float64)[counted])) ** -model.recency
-        embeddings = model.embeddings
-        liked, rarities = weights > 0, embeddings.history_weights.take(self.items)
+        liked, rarities = weights > 0, stock.history_weights.take(self.items)
         if not liked.all():
             factors = self._dislike_weights(weights * rarities, model.dislike_weight)
             weights[~liked] *= factors[self.users[~liked]]
         self.weights: Floats = weights
         """Negative for a dislike."""
-        self._catalogue = len(model.items)
 
         shares = weights * rarities
-        sums = self.matrix(shares) @ embeddings.vectors.reshape(self._catalogue, -1)
+        sums = sum(part @ shelf.vectors.reshape(part.shape[1], -1) for shelf, part in self.matrices(shares))
+        if len(tags):
+            sums += self.stated.ravel()
         lengths = np.sqrt(np.einsum("bd,bd->b", sums, sums))
         self.personal: Flags = lengths > 0
         """(B,). False where the model has learnt nothing of what the user likes."""
         lengths[~self.personal] = 1
-        self.vectors: Floats = (sums / lengths[:, None]).reshape(self.count, embeddings.intents, -1)
+        self.vectors: Floats = (sums / lengths[:, None]).reshape(self.count, model.embeddings.intents, -1)
         """(B, K, c), of length 1."""
         self.shares: Floats = shares / lengths.take(self.users)
         """(H,). Each item's weight in its user's vector."""
@@ -61,21 +71,64 @@ class Tastes:
         self._liked = liked
         self.likes = np.maximum(self._by_user(liked), 1)
         """(B,). How many count, and at least 1."""
-        self._focus = self.personal * lengths / np.maximum(self._by_user(np.abs(shares)), 1e-9)
-        self._item_features = model.item_features
+        self._focus = self.personal * lengths / np.maximum(self._by_user(np.abs(shares)) + len(tags), 1e-9)
+
+    @cached_property
+    def stated(self) -> Floats:
+        """(K, c). Each stated tag counts as a like of an item with only that tag."""
+        embeddings = self.stock.model.embeddings
+        stated = np.zeros(embeddings.vectors.shape[1:], np.float32)
+        np.add.at(stated, embeddings.tag_intents[self.tags], unit_vectors(embeddings.tag_vectors[self.tags]))
+        return stated
+
+    def barred(self, allow_seen: bool) -> Flags:
+        """(B, N). What must not be listed."""
+        barred = np.zeros((self.count, self.stock.size), np.bool_)
+        barred[self.seen] = self._disliked if allow_seen else True
+        barred[:, self.stock.replaced] = True
+        return barred
+
+    def unlearnt(self) -> list[list[str]]:
+        """Each user's items that would count otherwise if their tags changed."""
+        ids, users, items = self._met
+        found: list[list[str]] = [[] for _ in range(self.count)]
+        places = np.flatnonzero((items < 0) | self.stock.is_new.take(items))
+        for user, place in zip(users[places].tolist(), places.tolist(), strict=True):
+            found[user].append(ids[place])
+        return found
+
+    def intent_shares(self) -> Floats:
+        """(B, K). How the users' likes divide among the intents that are their own; the others have 0."""
+        vectors = self.stock.take(lambda shelf: shelf.vectors, self.items)
+        parts = np.einsum("hkc,hkc,h->kh", vectors, vectors, np.maximum(self.weights, 0))
+        totals = np.array([self._by_user(part) for part in parts]).T + np.linalg.norm(self.stated, axis=1)
+        shares = totals / np.maximum(totals.sum(axis=1, keepdims=True), 1e-9)
+        return np.asarray(shares * (shares >= np.minimum(_SLIGHT_SHARE, shares.max(axis=1, keepdims=True))))
 
     def features(self, votes: Floats) -> Floats:
-        """(B, 6). For the ranker, given the (B, I) sums of the neighbours' votes."""
+        """(B, 6). For the ranker, given the (B, N) sums of the neighbours' votes."""
         own_votes = self._by_user(self._liked * votes[self.users, self.items])
         own_votes /= np.maximum(self._by_user(np.maximum(self.weights, 0)), 1e-9)
-        liked = self._item_features[self.items[:, None], _AVERAGED].T * self._liked
+        liked = self.stock.take(lambda shelf: shelf.features, self.items).T[_AVERAGED] * self._liked
         means = [self._by_user(feature) / self.likes for feature in liked]
         return np.array([np.log(self.likes), self._focus, np.log(0.01 + own_votes.clip(min=0)), *means]).T
 
-    def matrix(self, values: Floats) -> csr_array:
-        """(H,) -> (B, I)."""
-        parts = (values, self.items.astype(np.int32), self._offsets.astype(np.int32))
-        return csr_array(parts, shape=(self.count, self._catalogue))
+    def matrices(self, values: Floats) -> Iterator[tuple[Shelf, csr_array]]:
+        """(H,) -> for each shelf that holds any of the items, (B, its items)."""
+        stock = self.stock
+        parts = [(values, self.items, self._offsets)]
+        if stock.added and (late := self.items >= stock.learnt).any():
+            parts = [
+                (
+                    values[chosen],
+                    self.items[chosen] - start,
+                    np.flatnonzero(chosen).searchsorted(self._offsets),
+                )
+                for chosen, start in [(~late, 0), (late, stock.learnt)]
+            ]
+        for shelf, (data, items, offsets) in zip(stock.shelves, parts, strict=False):
+            arrays = data, items.astype(np.int32), offsets.astype(np.int32)
+            yield shelf, csr_array(arrays, shape=(self.count, len(shelf.vectors)))
 
     def _by_user(self, values: Floats | Flags) -> Floats:
         return np.asarray(np.bincount(self.users, values, self.count), np.float64)
@@ -88,3 +141,13 @@ class Tastes:
     def _dislike_weights(self, weights: Floats, most: float) -> Floats:
         liked, disliked = self._by_user(np.maximum(weights, 0)), self._by_user(np.maximum(-weights, 0))
         return np.asarray(np.minimum(most, _MAX_DISLIKED_SHARE * liked / np.maximum(disliked, 1e-9)))
+
+
+def in_batches(stock: Stock, histories: Sequence[History]) -> Iterator[Tastes]:
+    """In order, and few enough at a time to keep a scorer's memory small."""
+    start = cells = 0
+    for end, history in enumerate(histories, 1):
+        cells += stock.size + min(len(history.items), MAX_HISTORY) * stock.model.neighbours.items.shape[1]
+        if cells >= _CELLS_AT_ONCE or end - start == _USERS_AT_ONCE or end == len(histories):
+            yield Tastes(stock, histories[start:end])
+            start, cells = end, 0

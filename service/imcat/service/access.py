@@ -13,7 +13,7 @@ from imcat.core.settings import Settings
 from imcat.service.problems import problem
 
 _PROBES = ("/health/live", "/health/ready")
-_READ_ROUTES = ("recommend", "explain", "intents")
+_READ_ROUTES = ("recommend", "similar", "popular", "trending", "rows", "explain", "intents")
 
 
 def _is_loopback(host: str | None) -> bool:

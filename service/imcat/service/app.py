@@ -8,8 +8,8 @@ from fastapi import FastAPI
 from imcat.core.settings import load_settings
 from imcat.service import problems
 from imcat.service.access import Guard
-from imcat.service.routes import router
-from imcat.service.schemas import Problem
+from imcat.service.routes import ROUTES
+from imcat.service.schemas.answers import Problem
 from imcat.service.worker import running_worker
 
 
@@ -36,9 +36,10 @@ def create_app() -> FastAPI:
         version=version("imcat"),
         lifespan=lambda _: running_worker(settings),
         redoc_url=None,
+        redirect_slashes=False,
     )
     # `include_router` would add a step to every request.
-    app.routes.extend(router.routes)
+    app.routes.extend(ROUTES)
     app.add_middleware(Guard, settings=settings)
     problems.answer_errors_as_problems(app)
     return app

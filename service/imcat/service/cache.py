@@ -6,39 +6,32 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
-import orjson
 from cachetools import TTLCache
-from pydantic import TypeAdapter, ValidationError
 from redis import RedisError
 from redis.asyncio import Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
-from imcat.index.ranking import Ranking
 from imcat.service.batching import Batcher
+from imcat.service.entries import Entry, decode
 
 T = TypeVar("T")
 
 LIFETIME = 3600
-_LOCAL_ITEMS = 500_000
-_ITEMS_PER_ENTRY = 10
+_LOCAL_BYTES = 96 << 20
 _REDIS_TIMEOUT = 0.25
 _REDIS_PAUSE = 5.0
-_RANKING = TypeAdapter(Ranking)
 
 log = logging.getLogger(__name__)
 
 
-def local_cache() -> TTLCache[str, Ranking]:
-    """Bounded by the items that it lists, as one ranking can be a hundred times another."""
-    return TTLCache(_LOCAL_ITEMS, LIFETIME, getsizeof=lambda ranking: len(ranking.items) + _ITEMS_PER_ENTRY)
+class LocalCache(TTLCache[str, Entry]):
+    def __init__(self) -> None:
+        super().__init__(_LOCAL_BYTES, LIFETIME, getsizeof=Entry.size)
 
-
-def _decode(value: bytes | str | None) -> Ranking | None:
-    try:
-        return _RANKING.validate_json(value) if value else None
-    except ValidationError:
-        return None
+    def keep(self, key: str, entry: Entry) -> None:
+        if entry.size() <= self.maxsize:
+            self[key] = entry
 
 
 class SharedCache:
@@ -49,22 +42,22 @@ class SharedCache:
         self._paused_until = 0.0
         self._writes = Batcher(self._write)
 
-    async def get(self, keys: Sequence[str]) -> list[Ranking | None]:
+    async def get(self, keys: Sequence[str]) -> list[Entry | None]:
         values = await self._attempt(lambda: self._redis.mget(keys))
-        return [_decode(value) for value in values or [None] * len(keys)]
+        return [decode(value) for value in values or [None] * len(keys)]
 
-    def put(self, key: str, ranking: Ranking) -> None:
+    def put(self, key: str, entry: Entry) -> None:
         """Returns at once; the write happens off the response path."""
-        self._writes.submit((key, ranking))
+        self._writes.submit((key, entry))
 
     async def close(self) -> None:
         await self._writes.finish()
         await self._redis.aclose()
 
-    async def _write(self, entries: list[tuple[str, Ranking]]) -> list[None]:
+    async def _write(self, entries: list[tuple[str, Entry]]) -> list[None]:
         pipeline = self._redis.pipeline(transaction=False)
-        for key, ranking in entries:
-            pipeline.execute_command("SET", key, orjson.dumps(tuple(ranking)), "EX", LIFETIME)
+        for key, entry in entries:
+            pipeline.execute_command("SET", key, entry.encode(), "EX", LIFETIME)
         await self._attempt(pipeline.execute)
         return [None] * len(entries)
 

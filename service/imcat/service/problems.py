@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from imcat.core.errors import ImcatError, InputError, NotFoundError
-from imcat.service.schemas import FieldError, Problem
+from imcat.service.schemas.answers import FieldError, Problem
 
 MEDIA_TYPE = "application/problem+json"
 _MAX_ERRORS = 20
@@ -29,7 +29,7 @@ def _bad_fields(status: int, errors: Sequence[FieldError]) -> Response:
 
 
 def _field_error(error: Mapping[str, Any]) -> FieldError:
-    steps = (f"[{step}]" if isinstance(step, int) else f".{step[:_MAX_NAME]}" for step in error["loc"][1:])
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step[:_MAX_NAME]}" for step in error["loc"])
     cause = (
         "no such field" if error["type"] == "extra_forbidden" else error["msg"].removeprefix("Value error, ")
     )

@@ -1,81 +1,133 @@
-"""Answering one worker's reads from the store, the caches and the model."""
+"""One worker's pages, from the caches where they can be."""
 
+import asyncio
 import hashlib
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from imcat.core.history import History
-from imcat.core.store import Reader
-from imcat.index.model import Model
-from imcat.index.ranking import Query, Ranking, rank
+from imcat.core.store import Freshness, Reader
+from imcat.index.catalogue import Catalogue
+from imcat.index.pages import Listing, Page, from_head, from_whole, head_may_do
+from imcat.index.ranker import Purpose
+from imcat.index.ranking import Orders, Ranking
+from imcat.index.stock import Stock
+from imcat.index.tastes import Tastes, in_batches
 from imcat.service.batching import Batcher
-from imcat.service.cache import SharedCache, local_cache
+from imcat.service.cache import LocalCache, SharedCache
+from imcat.service.entries import Entry
 
 # Raise it when the same model and history would be ranked or encoded differently.
-_KEY_VERSION = 2
+_KEY_VERSION = 3
+_SWEEP_SECONDS = 60
+
+
+def _digest(value: object) -> str:
+    return hashlib.blake2b(repr(value).encode(), digest_size=16).hexdigest()
+
+
+class Subject(NamedTuple):
+    """Whom a list is for."""
+
+    key: str
+    history: Callable[[], History]
+    """Read later, it may be newer than the key, but then no later request has that key."""
+    purpose: Purpose | None = None
+
+    def stock(self, catalogue: Catalogue) -> Stock:
+        return catalogue.stock.for_purpose(self.purpose) if self.purpose else catalogue.stock
+
+
+NOBODY = Subject("nobody", History)
+
+
+def similar_to(item: str) -> Subject:
+    return Subject(_digest(item), partial(History.of_session, [item]), "similar")
 
 
 class _Miss(NamedTuple):
     key: str
-    model: Model
-    user: str | None
-    """None if unknown when the key was made: all such users share a key, so none may lend it a history."""
-    n: int
-    intent: int | None
+    catalogue: Catalogue
+    subject: Subject
+    listing: Listing
+    revision: int | None
+    """None for a head. For a page, that of the catalogue when the key was made."""
 
 
 class Recommender:
-    """Every call first asks the store what has changed, so a write shows in the next answer of any worker."""
-
     def __init__(self, reader: Reader, shared: SharedCache | None) -> None:
-        self._reader = reader
-        self._local = local_cache()
-        self._shared = shared
+        self._reader, self._local, self._shared = reader, LocalCache(), shared
         self._misses = Batcher(self._resolve)
-        weights = repr(sorted(reader.type_weights.items())).encode()
-        self._prefix = f"imcat:{_KEY_VERSION}:{hashlib.blake2b(weights, digest_size=8).hexdigest()}"
-        self._catalogue_revision = 0
-        self.titles: dict[str, str | None] = {}
-        """Applied after the cache, so that a change to the catalogue does not empty it."""
-        self._follow_catalogue(reader.freshness(None).catalogue_revision)
+        self._weights = _digest(sorted(reader.type_weights.items()))[:16]
 
-    async def for_user(self, model: Model, user: str, n: int, intent: int | None) -> Ranking:
-        stamp, catalogue_revision, scale, liked_from = self._reader.freshness(user)
-        self._follow_catalogue(catalogue_revision)
-        key = f"{self._prefix}:{model.digest}:{scale}:{liked_from}:{stamp}:{n}:{intent}"
-        miss = _Miss(key, model, None if stamp is None else user, n, intent)
-        return self._local.get(key) or await self._misses.submit(miss)
+    def subject(self, user: str, fresh: Freshness) -> Subject:
+        if fresh.stamp is None:
+            return NOBODY
+        key = f"{self._weights}:{fresh.rating_scale}:{fresh.liked_from}:{fresh.stamp}"
+        return Subject(key, partial(self._reader.history, user))
 
-    def history(self, user: str | None, session: Sequence[str] = ()) -> History:
-        """A user's history, or that of a visitor who has liked the items of `session`."""
-        self._follow_catalogue(self._reader.freshness(None).catalogue_revision)
-        if user is not None:
-            return self._reader.history(user)
-        return History.of_session(session)
+    async def page(self, catalogue: Catalogue, subject: Subject, listing: Listing) -> Page:
+        key = f"imcat:{_KEY_VERSION}:{catalogue.model.digest}:{subject.key}"
+        if head_may_do(catalogue, listing):
+            head_key = f"{key}:{listing.intent}:{listing.allow_seen:d}"
+            head = await self._entry(_Miss(head_key, catalogue, subject, listing, None))
+            if page := from_head(catalogue, listing, head.ranking):
+                return page
+        # A page depends on which items are eligible and, if it is capped, on their attributes.
+        eligible, attributes = catalogue.eligible(listing.filter), listing.caps and catalogue.revision
+        key = f"{key}:{_digest((listing, eligible.digest, attributes))}"
+        entry = await self._entry(_Miss(key, catalogue, subject, listing, catalogue.revision))
+        return Page(entry.ranking, entry.more)
 
-    def _follow_catalogue(self, revision: int) -> None:
-        if revision != self._catalogue_revision:
-            self.titles.update(self._reader.titles(self._catalogue_revision))
-            self._catalogue_revision = revision
+    async def sweep(self) -> None:
+        """Free expired entries even if nothing is asked, as they may be of a user who has been erased."""
+        while True:
+            await asyncio.sleep(_SWEEP_SECONDS)
+            self._local.expire()
 
-    async def _resolve(self, misses: list[_Miss]) -> list[Ranking]:
-        wanted = {miss.key: miss for miss in misses}
+    async def _entry(self, miss: _Miss) -> Entry:
+        entry = self._local.get(miss.key)
+        return entry if entry and entry.holds(miss.catalogue) else await self._misses.submit(miss)
+
+    async def _resolve(self, misses: list[_Miss]) -> list[Entry]:
+        wanted, found = {miss.key: miss for miss in misses}, {}
         cached = await self._shared.get(list(wanted)) if self._shared else []
-        found = {key: ranking for key, ranking in zip(wanted, cached, strict=False) if ranking}
-        for model in {miss.model for miss in misses}:
-            unranked = [miss for key, miss in wanted.items() if miss.model is model and key not in found]
-            # A history read now may be newer than its key, but then no later request has that key.
-            queries = [
-                Query(
-                    History() if miss.user is None else self._reader.history(miss.user),
-                    miss.n,
-                    miss.intent,
-                )
-                for miss in unranked
-            ]
-            for miss, ranking in zip(unranked, rank(model, queries), strict=True):
-                found[miss.key] = ranking
+        for miss, entry in zip(wanted.values(), cached, strict=False):
+            if entry and entry.holds(miss.catalogue):
+                found[miss.key] = entry
+                self._local.keep(miss.key, entry)
+        for miss, entry in _ranked([miss for key, miss in wanted.items() if key not in found]):
+            found[miss.key] = entry
+            if miss.revision in (None, miss.catalogue.revision):
+                self._local.keep(miss.key, entry)
                 if self._shared:
-                    self._shared.put(miss.key, ranking)
-        self._local.update(found)
+                    self._shared.put(miss.key, entry)
         return [found[miss.key] for miss in misses]
+
+
+def _ranked(misses: list[_Miss]) -> Iterator[tuple[_Miss, Entry]]:
+    alike: defaultdict[tuple[Stock, int | None, bool], list[_Miss]] = defaultdict(list)
+    for miss in misses:
+        stock = miss.subject.stock(miss.catalogue)
+        if miss.revision is None:
+            alike[stock, miss.listing.intent, miss.listing.allow_seen].append(miss)
+        else:
+            tastes = Tastes(stock, [miss.subject.history()])
+            [page] = from_whole(miss.catalogue, miss.listing, Orders(tastes))
+            yield miss, Entry(*page, miss.catalogue.overlay_revision, tastes.unlearnt()[0], b"")
+    for (stock, intent, allow_seen), group in alike.items():
+        batches = in_batches(stock, [miss.subject.history() for miss in group])
+        heads = (head for tastes in batches for head in _heads(tastes, intent, allow_seen))
+        for miss, (ranking, unlearnt, reach) in zip(group, heads, strict=True):
+            yield miss, Entry(ranking, True, miss.catalogue.overlay_revision, unlearnt, reach)
+
+
+def _heads(
+    tastes: Tastes, intent: int | None, allow_seen: bool
+) -> Iterator[tuple[Ranking, list[str], bytes]]:
+    orders, personal = Orders(tastes), tastes.personal.tolist()
+    found = orders.scorer.newcomers.reaches(intent) if any(personal) else []
+    reaches = [found[user] if known else b"" for user, known in enumerate(personal)]
+    return zip(orders.heads(intent, allow_seen), tastes.unlearnt(), reaches, strict=True)

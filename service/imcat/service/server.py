@@ -45,6 +45,7 @@ def serve(settings: Settings) -> None:
         access_log=False,
         proxy_headers=False,
         server_header=False,
+        http="imcat.service.protocol:Protocol",
         ws="none",
         timeout_graceful_shutdown=30,
         timeout_worker_healthcheck=30,

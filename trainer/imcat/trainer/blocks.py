@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from imcat.index.arrays import Floats, Ints
-from imcat.trainer.dataset import column_lengths, unit_rows
+from imcat.index.arrays import Floats, Ints, column_lengths, unit_rows
 
 TARGETS = 512
 CONTEXT = 2048

@@ -6,8 +6,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse import csr_array
 
-from imcat.index.arrays import Floats, Ints
-from imcat.trainer.dataset import row_lengths, scaled_rows
+from imcat.index.arrays import Floats, Ints, row_lengths, scaled_rows
 
 # Left alone, clustering often puts most tags in one cluster, which then explains nothing.
 _MAX_OVER_EVEN_SHARE = 2

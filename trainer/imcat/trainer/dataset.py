@@ -11,9 +11,7 @@ from scipy.sparse import csr_array
 
 from imcat.core.history import History
 from imcat.core.ids import Vocabulary
-from imcat.index.arrays import Floats, Ints
-
-_FEW_ITEMS = 5
+from imcat.index.arrays import Floats, tag_rarities, unit_rows
 
 
 def like_matrices(histories: Sequence[History], items: Vocabulary) -> tuple[csr_array, Floats]:
@@ -29,28 +27,9 @@ def like_matrices(histories: Sequence[History], items: Vocabulary) -> tuple[csr_
     return matrix, times[liked]
 
 
-def row_lengths(matrix: csr_array) -> Ints:
-    return np.diff(matrix.indptr)
-
-
-def column_lengths(matrix: csr_array) -> Ints:
-    return np.bincount(matrix.indices, minlength=matrix.shape[1])
-
-
-def scaled_rows(matrix: csr_array, factors: Floats) -> csr_array:
-    data = (matrix.data * np.repeat(factors, row_lengths(matrix))).astype(np.float32)
-    return csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
-
-
-def unit_rows(matrix: csr_array) -> csr_array:
-    return scaled_rows(matrix, 1 / np.sqrt(matrix.power(2).sum(axis=1)).clip(min=1e-12))
-
-
 def tf_idf(item_tags: csr_array) -> csr_array:
-    """(I, T). Rare tags weigh more, unless they are too rare to link items. Each row has length 1."""
-    counts = item_tags.sum(axis=0)
-    rarity = np.log1p(item_tags.shape[0] / counts.clip(min=1))
-    weights = (rarity * counts / (counts + _FEW_ITEMS))[item_tags.indices]
+    """(I, T), in rows of length 1."""
+    weights = tag_rarities(item_tags)[item_tags.indices]
     return unit_rows(csr_array((weights, item_tags.indices, item_tags.indptr), shape=item_tags.shape))
 
 

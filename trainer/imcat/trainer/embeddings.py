@@ -8,9 +8,9 @@ from scipy.sparse import csr_array
 from torch import Tensor, nn
 from torch.nn import functional
 
-from imcat.index.arrays import Embeddings
+from imcat.index.arrays import Embeddings, row_lengths
 from imcat.trainer.config import TrainConfig
-from imcat.trainer.dataset import Dataset, row_lengths, tf_idf
+from imcat.trainer.dataset import Dataset, tf_idf
 from imcat.trainer.device import to_tensor
 from imcat.trainer.sparse import SparseMatrix, csr_tensor
 

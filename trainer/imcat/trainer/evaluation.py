@@ -14,7 +14,8 @@ from imcat.index.arrays import Floats, Ints
 from imcat.index.blend import Blend, best_places
 from imcat.index.manifest import Training
 from imcat.index.model import Predictor
-from imcat.index.ranking import in_batches
+from imcat.index.stock import Stock
+from imcat.index.tastes import in_batches
 from imcat.index.versions import Versions
 from imcat.trainer.config import Device, TrainConfig
 from imcat.trainer.fitting import Progress, Reporter
@@ -114,8 +115,8 @@ def _single_sources(model: Predictor, histories: Sequence[History]) -> list[list
     """The neighbours' lists and the intents'. As in the service, an unknown user gets popular items."""
     both = [popular_lists(model, histories) for _ in range(2)]
     start = 0
-    for tastes in in_batches(model, histories):
-        blend = Blend(model, tastes)
+    for tastes in in_batches(Stock(model), histories):
+        blend = Blend(tastes)
         votes = np.where(blend.seen, -np.inf, blend.neighbours.sums)
         voted = best_places(votes, CUTOFF)
         voted = np.take_along_axis(voted, np.argsort(-np.take_along_axis(votes, voted, 1), kind="stable"), 1)

@@ -7,13 +7,16 @@ import numpy as np
 from imcat.core.history import History
 from imcat.index.arrays import Flags
 from imcat.index.model import Predictor
-from imcat.index.ranking import Query, rank
+from imcat.index.ranking import Orders
+from imcat.index.stock import Stock
+from imcat.index.tastes import in_batches
 from imcat.trainer.metrics import CUTOFF, Accuracy, accuracy
 from imcat.trainer.splitting import Cases
 
 
 def top_lists(model: Predictor, histories: Sequence[History]) -> list[list[str]]:
-    return [ranking.items for ranking in rank(model, [Query(history, CUTOFF) for history in histories])]
+    batches = in_batches(Stock(model), histories)
+    return [ranking.items for tastes in batches for ranking in Orders(tastes).heads(depth=CUTOFF)]
 
 
 def popular_lists(model: Predictor, histories: Sequence[History]) -> list[list[str]]:

@@ -65,7 +65,7 @@ def learn(
     fitted = fit_apart(lesson.request(config, device), report)
     chosen, accuracy = fitted.config, None
     metrics: dict[str, float] = {}
-    model = assemble(lesson.data, fitted.first, chosen, Ranker.untrained())
+    model = assemble(lesson.data, fitted.first, chosen, Ranker.fixed("untrained"))
     if lesson.cases:
         model, chosen, accuracy, metrics = calibrate(model, lesson.data, lesson.cases, chosen, report)
     if lesson.final and fitted.final:

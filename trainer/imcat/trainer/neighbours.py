@@ -12,9 +12,9 @@ import torch
 from scipy.sparse import csr_array, hstack
 from torch import Tensor
 
-from imcat.index.arrays import Embeddings, Ints, Neighbours
+from imcat.index.arrays import Embeddings, Ints, Neighbours, row_lengths, scaled_rows
 from imcat.trainer.blocks import Block, make_blocks
-from imcat.trainer.dataset import Dataset, row_lengths, scaled_rows
+from imcat.trainer.dataset import Dataset
 from imcat.trainer.device import to_tensor
 from imcat.trainer.fitting import HeldOut, Progress, Reporter
 from imcat.trainer.metrics import Accuracy, choose

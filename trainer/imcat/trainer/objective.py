@@ -4,9 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from imcat.index.arrays import row_lengths
 from imcat.trainer.alignment import Alignment
 from imcat.trainer.config import TrainConfig
-from imcat.trainer.dataset import Dataset, row_lengths
+from imcat.trainer.dataset import Dataset
 from imcat.trainer.embeddings import IntentEmbeddings, unit
 from imcat.trainer.sampling import RowSampler, Slots
 from imcat.trainer.softmax import Softmax

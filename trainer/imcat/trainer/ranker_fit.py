@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imcat.index.arrays import Flags, Floats, Ints
+from imcat.index.arrays import Flags, Floats, Ints, column_lengths
 from imcat.index.model import Predictor
 from imcat.index.ranker import BLENDED, COUNTS, FEATURES, ITEM_FEATURES, SOURCES, Network, Ranker
-from imcat.index.ranking import in_batches
 from imcat.index.scoring import Scorer
-from imcat.trainer.dataset import column_lengths, like_matrices
+from imcat.index.stock import Stock
+from imcat.index.tastes import in_batches
+from imcat.trainer.dataset import like_matrices
 from imcat.trainer.splitting import Cases
 
 _STEPS = 400
@@ -52,8 +53,8 @@ def gather(model: Predictor, cases: Cases) -> Examples:
     on_show = _on_show(model.embeddings.likes, column_lengths(wanted))
     totals = wanted.sum(axis=1).clip(min=1e-9)
     batches, start = [], 0
-    for tastes in in_batches(model, cases.known):
-        pool, users = Scorer(model, tastes).pool, start + np.arange(tastes.count)
+    for tastes in in_batches(Stock(model), cases.known):
+        pool, users = Scorer(tastes).pool, start + np.arange(tastes.count)
         start += tastes.count
         counted = pool.unseen & on_show[pool.items] & tastes.personal[:, None]
         strengths = wanted[users.repeat(pool.items.shape[1]), pool.items.ravel()].reshape(counted.shape)

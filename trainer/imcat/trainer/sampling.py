@@ -7,7 +7,7 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from imcat.trainer.dataset import row_lengths
+from imcat.index.arrays import row_lengths
 from imcat.trainer.device import to_tensor
 
 _MAX_ROW_LENGTH = 1000

@@ -1,4 +1,4 @@
-"""Retraining whenever the live model is old enough and the store has changed."""
+"""Retraining when the live model is old enough and the store has changed, or many items are new to it."""
 
 import logging
 import multiprocessing
@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from imcat.core.catalogue import MAX_OVERLAY
 from imcat.core.errors import ImcatError
 from imcat.core.settings import Settings
 from imcat.core.store import Database, Reader
@@ -49,12 +50,13 @@ def scheduled(settings: Settings, device: Device) -> Iterator[None]:
 
 def _is_due(settings: Settings) -> bool:
     live = live_manifest(settings)
-    if live and time.time() - live.created.timestamp() < settings.retrain_every:
-        return False
     with Database(settings) as database, Reader(database) as reader:
-        return reader.first_user() is not None and (
-            live is None or reader.revision() != live.training.watermark
-        )
+        if live is None:
+            return reader.first_user() is not None
+        watermark = live.training.watermark
+        is_old = time.time() - live.created.timestamp() >= settings.retrain_every
+        changed = reader.first_user() is not None and reader.revision() != watermark
+        return changed and (is_old or reader.count_retagged(watermark) > MAX_OVERLAY)
 
 
 def _run_job(settings: Settings, device: Device, stop: threading.Event) -> bool:

@@ -3,8 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from imcat.index.arrays import Floats, Ints
-from imcat.trainer.dataset import row_lengths
+from imcat.index.arrays import Floats, Ints, row_lengths
 
 DRAWS = 4
 _HASHES = 2

@@ -3,8 +3,7 @@
 import numpy as np
 import torch
 
-from imcat.index.arrays import Embeddings, TagRidge, entries
-from imcat.trainer.dataset import column_lengths
+from imcat.index.arrays import Embeddings, TagRidge, column_lengths, entries, tag_marks
 from imcat.trainer.device import to_tensor
 from imcat.trainer.fitting import HeldOut
 from imcat.trainer.metrics import Accuracy, choose
@@ -23,9 +22,9 @@ class TagProblem:
 
     def __init__(self, embeddings: Embeddings, device: torch.device) -> None:
         counts = column_lengths(embeddings.item_tags)
-        tags = np.argsort(-counts, kind="stable")[: min(MAX_TAGS, np.count_nonzero(counts > 1))]
+        tags = embeddings.tags_by_use[: min(MAX_TAGS, np.count_nonzero(counts > 1))]
         self._intents = embeddings.tag_intents[tags]
-        self._marks = embeddings.item_tags[:, tags].sign().sorted_indices()
+        self._marks = tag_marks(embeddings.item_tags, tags)
         self._gram = to_tensor((self._marks.T @ self._marks).toarray(), device)
 
     def choose(self, held_out: HeldOut | None) -> float:

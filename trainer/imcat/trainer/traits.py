@@ -4,9 +4,8 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
-from imcat.index.arrays import Embeddings, Floats, entries
+from imcat.index.arrays import Embeddings, Floats, entries, row_lengths
 from imcat.index.ranker import TRAITS
-from imcat.trainer.dataset import row_lengths
 from imcat.trainer.fitting import Tables
 
 _USERS_AT_ONCE = 512

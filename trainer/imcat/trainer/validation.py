@@ -7,8 +7,7 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from imcat.index.arrays import Ints
-from imcat.trainer.dataset import row_lengths
+from imcat.index.arrays import Ints, row_lengths
 from imcat.trainer.fitting import HeldOut
 from imcat.trainer.metrics import CUTOFF, Accuracy, accuracy
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from imcat.core.catalogue import Item
+from imcat.core.catalogue import Attribute, Item
 from imcat.core.files import columns
 from imcat.core.files.table import Table, plain_name
 from imcat.core.ids import canonical_tag, check_id
@@ -42,7 +42,7 @@ class ItemFile:
                 for column, mark in self._separators.items()
                 for tag in row[column].split(mark)
             }
-            attributes = {
+            attributes: dict[str, Attribute] = {
                 self.table.columns[column]: row[column] for column in self._attributes if row[column]
             }
             yield self.table.cell(row, self._item, check_id), Item(title, tags - {""}, attributes)

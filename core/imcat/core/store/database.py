@@ -19,6 +19,7 @@ from imcat.core.errors import InputError, StoreError
 from imcat.core.settings import Settings
 
 WRITE_TIMEOUT = 30.0
+_SCRUB_TIMEOUT = 0.25
 
 
 def driver_sql(statement: ClauseElement) -> str:
@@ -44,6 +45,7 @@ def _prepare(connection: sqlite3.Connection, _record: object) -> None:
     connection.isolation_level = None
     # NORMAL could lose acknowledged commits at a power cut.
     connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA secure_delete = ON")
     connection.execute(f"PRAGMA journal_size_limit = {64 << 20}")
 
 
@@ -90,6 +92,15 @@ class Database:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
             connection.commit()
+
+    def scrub(self) -> None:
+        """Empty the write-ahead log, which holds old copies of pages, unless a long read is using it."""
+        with self._locked(), self.connect() as connection:
+            connection.exec_driver_sql(f"PRAGMA busy_timeout = {1000 * _SCRUB_TIMEOUT:.0f}")
+            try:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+            finally:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {1000 * WRITE_TIMEOUT:.0f}")
 
     @contextmanager
     def _locked(self) -> Iterator[None]:

@@ -1,21 +1,24 @@
 """Reading the store: one user for a request, or everything for training."""
 
 import sqlite3
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
-from typing import NamedTuple, Self, cast
+from typing import Any, NamedTuple, Self, cast
 
-from sqlalchemy import bindparam, func, select
+import orjson
+from sqlalchemy import bindparam, func, select, tuple_
 
+from imcat.core.catalogue import Attribute, Item
 from imcat.core.history import History, judge
 from imcat.core.interactions import FIVE_STARS, RatingRule
 from imcat.core.store.database import Database, driver_sql
-from imcat.core.store.schema import interactions, items, state, users
+from imcat.core.store.schema import RANDOM_BITS, interactions, items, moment, state, users
 
-_MOMENT = func.coalesce(interactions.c.time, interactions.c.received)
-_EVENT = (interactions.c.item_id, interactions.c.type, interactions.c.value, _MOMENT.label("moment"))
-_OLDEST_FIRST = (_MOMENT, interactions.c.revision)
+_EVENT = (interactions.c.item_id, interactions.c.type, interactions.c.value, moment.label("moment"))
+_OLDEST_FIRST = (moment, interactions.c.revision)
 
 _STAMP = select(users.c.stamp).where(users.c.id == bindparam("user")).scalar_subquery()
 _FRESHNESS = driver_sql(select(_STAMP, state.c.catalogue_revision, state.c.rating_scale, state.c.liked_from))
@@ -27,7 +30,43 @@ _HISTORY = driver_sql(
 _HISTORIES = driver_sql(
     select(interactions.c.user_id, *_EVENT).order_by(interactions.c.user_id, *_OLDEST_FIRST)
 )
-_TITLES = driver_sql(select(items.c.id, items.c.title).where(items.c.revision > bindparam("since")))
+_ERASURES = driver_sql(select(state.c.erasures))
+_STATES = driver_sql(
+    select(*items.c["id", "title", "hidden", "deleted", "revision", "tags_revision", "tags"]).where(
+        items.c.revision > bindparam("since")
+    )
+)
+_TAGS = driver_sql(select(items.c.id, items.c.tags).where(items.c.tags_revision > bindparam("since")))
+_ATTRIBUTES = driver_sql(select(items.c.id, items.c.attributes).where(items.c.revision > bindparam("since")))
+
+
+def item_of(row: Mapping[Any, Any]) -> Item:
+    return Item(row["title"], set(row["tags"]), dict(row["attributes"]), row["hidden"], row["deleted"])
+
+
+class ItemState(NamedTuple):
+    id: str
+    title: str | None
+    hidden: bool
+    deleted: bool
+    revision: int
+    tags_revision: int
+    tags_json: str
+    """Left unparsed, since a model already has most items' tags."""
+
+    def retagged_after(self, revision: int) -> bool:
+        """`revision` is the store's, such as a model's watermark."""
+        return self.tags_revision >> RANDOM_BITS > revision
+
+
+class StoredInteraction(NamedTuple):
+    item: str
+    type: str
+    value: float | None
+    time: float
+    id: str | None
+    request: str | None
+    revision: int
 
 
 class Freshness(NamedTuple):
@@ -80,19 +119,84 @@ class Reader:
     def first_user(self) -> str | None:
         return cast(str | None, self._connection.scalar(select(func.min(users.c.id))))
 
-    def titles(self, since: int) -> dict[str, str | None]:
-        """The titles of the items changed after revision `since`."""
-        return dict(self._execute(_TITLES, (since,)))
+    def count_users(self) -> int:
+        return self._connection.execute(select(func.count()).select_from(users)).scalar_one()
 
-    def snapshot(self) -> Snapshot:
+    def erasures(self) -> int:
+        return int(self._execute(_ERASURES).fetchone()[0])
+
+    def interactions(
+        self, user: str, count: int, before: tuple[float, int] | None
+    ) -> list[StoredInteraction]:
+        """The latest `count`, or those just `before` a time and revision."""
+        columns = (*_EVENT, *interactions.c["id", "request", "revision"])
+        query = select(*columns).where(interactions.c.user_id == user)
+        if before:
+            query = query.where(tuple_(*_OLDEST_FIRST) < before)
+        query = query.order_by(*(column.desc() for column in _OLDEST_FIRST)).limit(count)
+        return [StoredInteraction(*row) for row in self._connection.execute(query)]
+
+    def histories(self) -> Iterator[tuple[str, History]]:
+        """Every user's, in the order of their ids."""
+        return self._judged(self._execute(_HISTORIES))
+
+    def recent_histories(self, start: float, end: float, most: int) -> Iterator[tuple[str, History]]:
+        """Of only the latest `most` interactions between two times."""
+        latest = (
+            select(interactions.c.user_id, *_EVENT, interactions.c.revision)
+            .where(moment.between(start, end))
+            .order_by(moment.desc())
+            .limit(most)
+            .subquery()
+        )
+        query = select(latest).order_by(*latest.c["user_id", "moment", "revision"])
+        return self._judged(self._connection.execute(query).all())
+
+    def item(self, id_: str) -> Item | None:
+        row = self._connection.execute(select(items).where(items.c.id == id_)).mappings().first()
+        return None if row is None else item_of(row)
+
+    def items(self, count: int, after: str) -> dict[str, Item]:
+        """Those that are not deleted, in the order of their ids."""
+        query = select(items).where(items.c.id > after, ~items.c.deleted).order_by(items.c.id).limit(count)
+        return {row["id"]: item_of(row) for row in self._connection.execute(query).mappings()}
+
+    def item_states(self, since: int) -> list[ItemState]:
+        """Of the items changed after that revision of the catalogue."""
+        return list(map(ItemState._make, self._execute(_STATES, (since,))))
+
+    def tags(self, since: int) -> Iterator[tuple[str, list[str]]]:
+        """Of the items retagged after that revision of the catalogue."""
+        return ((id_, orjson.loads(text)) for id_, text in self._execute(_TAGS, (since,)))
+
+    def attributes(self, since: int) -> Iterator[tuple[str, dict[str, Attribute]]]:
+        """Of the items changed after that revision of the catalogue."""
+        return ((id_, orjson.loads(text)) for id_, text in self._execute(_ATTRIBUTES, (since,)))
+
+    def count_retagged(self, revision: int) -> int:
+        """How many items were added or retagged after that revision of the store."""
+        later = items.c.tags_revision >= (revision + 1) << RANDOM_BITS
+        return self._connection.execute(select(func.count()).where(later, ~items.c.deleted)).scalar_one()
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """Within the block, every call sees the store at one revision."""
         self._execute("BEGIN")
         try:
-            rule = self.rule() or FIVE_STARS
-            histories = [
-                judge(map(itemgetter(1, 2, 3, 4), events), rule, self.type_weights)
-                for _, events in groupby(self._execute(_HISTORIES), itemgetter(0))
-            ]
-            tags = self._connection.execute(select(items.c.id, items.c.tags))
-            return Snapshot(self.revision(), histories, {row.id: row.tags for row in tags})
+            yield
         finally:
             self._execute("ROLLBACK")
+
+    def snapshot(self) -> Snapshot:
+        """A deleted item is in it only if it is in a history."""
+        with self.frozen():
+            histories = [history for _, history in self.histories()]
+            met = set().union(*(history.items for history in histories))
+            rows = self._connection.execute(select(*items.c["id", "tags", "deleted"]))
+            tags = {row.id: row.tags for row in rows if not row.deleted or row.id in met}
+            return Snapshot(self.revision(), histories, tags)
+
+    def _judged(self, rows: Iterable[Any]) -> Iterator[tuple[str, History]]:
+        rule = self.rule() or FIVE_STARS
+        for user, events in groupby(rows, itemgetter(0)):
+            yield user, judge(map(itemgetter(1, 2, 3, 4), events), rule, self.type_weights)

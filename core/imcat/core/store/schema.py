@@ -1,6 +1,25 @@
 """Today's tables. A change here needs a migration; a test compares the two."""
 
-from sqlalchemy import JSON, BigInteger, Column, Double, Index, Integer, MetaData, Table, Text, text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    false,
+    func,
+    text,
+)
+
+# A catalogue revision is the store's revision followed by this many random bits. So it rises, and yet a
+# copied or restored database does not repeat it.
+RANDOM_BITS = 24
 
 metadata = MetaData()
 
@@ -13,6 +32,7 @@ state = Table(
     Column("catalogue_revision", BigInteger, nullable=False),
     Column("rating_scale", Double),
     Column("liked_from", Double),
+    Column("erasures", BigInteger, nullable=False, server_default="0"),
 )
 
 # `stamp` is drawn afresh whenever the user's history changes. Unlike a counter it does not
@@ -25,6 +45,8 @@ users = Table(
     sqlite_with_rowid=False,
 )
 
+# A deleted item keeps its row, so that no interaction, import or model brings it back.
+# `tags_revision` is that of its creation, deletion or latest change of tags.
 items = Table(
     "items",
     metadata,
@@ -33,6 +55,9 @@ items = Table(
     Column("tags", JSON, nullable=False),
     Column("attributes", JSON, nullable=False),
     Column("revision", BigInteger, nullable=False, index=True),
+    Column("hidden", Boolean, nullable=False, server_default=false()),
+    Column("deleted", Boolean, nullable=False, server_default=false()),
+    Column("tags_revision", BigInteger, nullable=False, server_default="0", index=True),
 )
 
 # Clustered by user, so that a history is one range read.
@@ -50,5 +75,17 @@ interactions = Table(
     Column("received", Double, nullable=False),
     Column("revision", BigInteger, nullable=False),
     Index("ix_interactions_id", "id", unique=True, sqlite_where=text("id IS NOT NULL")),
+    sqlite_with_rowid=False,
+)
+
+moment = func.coalesce(interactions.c.time, interactions.c.received)
+Index("ix_interactions_moment", moment)
+
+# Digests of erased users' ids, and of some of their interactions.
+erasures = Table(
+    "erasures",
+    metadata,
+    Column("digest", LargeBinary, primary_key=True),
+    Column("time", Double, nullable=False),
     sqlite_with_rowid=False,
 )

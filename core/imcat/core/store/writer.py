@@ -1,8 +1,9 @@
 """Writing to the store. Everything that one `Writer` does is committed together, or not at all."""
 
+import json
 import secrets
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from typing import NamedTuple, TypeVar
@@ -14,9 +15,13 @@ from imcat.core.catalogue import Item
 from imcat.core.errors import InputError
 from imcat.core.interactions import Interaction, RatingRule
 from imcat.core.store.database import Database, driver_sql
-from imcat.core.store.schema import interactions, items, state, users
+from imcat.core.store.erasure import erase, unerased
+from imcat.core.store.reader import item_of
+from imcat.core.store.schema import RANDOM_BITS, interactions, items, state, users
 
 T = TypeVar("T")
+Edit = Callable[[Item | None], Item]
+"""From an item as it is stored, if it is, to what it becomes."""
 
 _CHUNK = 10_000
 _ADD_INTERACTION = driver_sql(insert(interactions).on_conflict_do_nothing())
@@ -41,6 +46,11 @@ def _chunks(rows: Iterable[T]) -> Iterator[list[T]]:
         yield chunk
 
 
+def _differ(old: dict[str, object], new: dict[str, object]) -> bool:
+    """As JSON, since to Python true equals 1."""
+    return json.dumps({name: old[name] for name in new}, sort_keys=True) != json.dumps(new, sort_keys=True)
+
+
 class Writer:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -48,6 +58,10 @@ class Writer:
         self._revision: int = row.revision
         self._first_revision = self._revision
         self._catalogue_revision: int = row.catalogue_revision
+        self._erasures: int = row.erasures
+        self._first_erasures = self._erasures
+        self.left_out = 0
+        """How many of the duplicates were interactions that had been erased."""
         self.rule = None if row.rating_scale is None else RatingRule(row.rating_scale, row.liked_from)
 
     def set_rule(self, rule: RatingRule) -> None:
@@ -61,10 +75,16 @@ class Writer:
         self.rule = rule
         self._revision += 1
 
-    def add_interactions(self, rows: Iterable[Interaction]) -> Written:
+    def add_interactions(self, rows: Iterable[Interaction], *, live: bool = False) -> Written:
+        """They are `live` if they are happening now, and not if they come from a file."""
         received = time.time()
         accepted = total = 0
-        for chunk in _chunks(rows):
+        for given in _chunks(rows):
+            chunk = unerased(self._connection, given, live=live) if self._erasures else given
+            total += len(given)
+            self.left_out += len(given) - len(chunk)
+            if not chunk:
+                continue
             # Each row has its own revision, which orders those that share a time.
             records = [
                 (row.user, row.identity(), *row[1:], received, revision)
@@ -75,25 +95,34 @@ class Writer:
                 stamps = [(user, secrets.randbits(63)) for user in {row.user for row in chunk}]
                 self._connection.exec_driver_sql(_STAMP_USER, stamps)
             accepted += added
-            total += len(chunk)
         return Written(accepted, total - accepted)
 
-    def merge_items(self, catalogue: Mapping[str, Item]) -> Written:
+    def erase(self, user: str) -> None:
+        erase(self._connection, user)
+        self._erasures += 1
+        self._revision += 1
+
+    def edit_items(self, edits: Sequence[tuple[str, Edit]]) -> Written:
+        """In order. If one of at most 10,000 edits fails, nothing has been written."""
         accepted = 0
-        for ids in _chunks(catalogue):
-            rows = self._connection.execute(select(items).where(items.c.id.in_(ids)))
-            stored = {row.id: Item(row.title, set(row.tags), row.attributes) for row in rows}
-            changed = []
-            for id_ in ids:
-                item = stored.get(id_, Item())
-                if item.merge(catalogue[id_]) or id_ not in stored:
-                    changed.append(vars(item) | {"id": id_, "tags": sorted(item.tags)})
+        for chunk in _chunks(edits):
+            revision = (self._revision + 1) << RANDOM_BITS | secrets.randbits(RANDOM_BITS)
+            found = self._connection.execute(select(items).where(items.c.id.in_([id_ for id_, _ in chunk])))
+            rows, changed = {row.id: row._asdict() for row in found}, {}
+            for id_, edit in chunk:
+                old = rows.get(id_)
+                item = edit(None if old is None else item_of(old))
+                new = vars(item) | {"id": id_, "tags": sorted(item.tags)}
+                if old is None or _differ(old, new):
+                    retagged = old is None or (old["tags"], old["deleted"]) != (new["tags"], new["deleted"])
+                    new["tags_revision"] = old["tags_revision"] if old and not retagged else revision
+                    rows[id_] = changed[id_] = new | {"revision": revision}
+                    accepted += 1
             if changed:
                 self._revision += 1
-                self._catalogue_revision = self._revision
-                self._connection.execute(_PUT_ITEM, [row | {"revision": self._revision} for row in changed])
-            accepted += len(changed)
-        return Written(accepted, len(catalogue) - accepted)
+                self._catalogue_revision = revision
+                self._connection.execute(_PUT_ITEM, list(changed.values()))
+        return Written(accepted, len(edits) - accepted)
 
     def _save_state(self) -> None:
         if self._revision == self._first_revision:
@@ -101,6 +130,7 @@ class Writer:
         values = {
             "revision": self._revision,
             "catalogue_revision": self._catalogue_revision,
+            "erasures": self._erasures,
             "rating_scale": self.rule and self.rule.scale,
             "liked_from": self.rule and self.rule.liked_from,
         }
@@ -116,3 +146,5 @@ def writing(database: Database, *, dry_run: bool = False) -> Iterator[Writer]:
         writer._save_state()
         if dry_run:
             connection.rollback()
+    if writer._erasures != writer._first_erasures:
+        database.scrub()

@@ -1,0 +1,47 @@
+"""Erasing a user, and keeping their past interactions from coming back."""
+
+import hashlib
+import time
+from typing import TypeVar
+
+from sqlalchemy import Connection, delete, select
+from sqlalchemy.dialects.sqlite import insert
+
+from imcat.core.interactions import Interaction
+from imcat.core.store.schema import erasures, interactions, users
+
+T = TypeVar("T")
+
+_MARK = insert(erasures).on_conflict_do_update(["digest"], set_={"time": insert(erasures).excluded.time})
+
+
+def _digest(user: str, identity: int | None = None) -> bytes:
+    return hashlib.blake2b(f"{user}\0{identity}".encode(), digest_size=16).digest()
+
+
+def erase(connection: Connection, user: str) -> None:
+    now, theirs = time.time(), interactions.c.user_id == user
+    # Their times would not show these to be old if they came again.
+    disguised = (interactions.c.id.is_not(None) & interactions.c.time.is_(None)) | (interactions.c.time > now)
+    identities = connection.scalars(select(interactions.c.identity).where(theirs, disguised))
+    connection.execute(_MARK, [{"digest": _digest(user, one), "time": now} for one in (None, *identities)])
+    connection.execute(delete(interactions).where(theirs))
+    connection.execute(delete(users).where(users.c.id == user))
+
+
+def unerased(connection: Connection, rows: list[Interaction], *, live: bool) -> list[Interaction]:
+    """Without those from before their user's erasure. One with no time is new only if it is `live`."""
+    erased = _times(connection, {_digest(user): user for user in {row.user for row in rows}})
+    if not erased:
+        return rows
+    marked = _times(connection, {_digest(r.user, r.identity()): r for r in rows if r.user in erased})
+
+    def is_new(row: Interaction) -> bool:
+        return row not in marked and (live if row.time is None else row.time > erased[row.user])
+
+    return [row for row in rows if row.user not in erased or is_new(row)]
+
+
+def _times(connection: Connection, wanted: dict[bytes, T]) -> dict[T, float]:
+    found = connection.execute(select(erasures).where(erasures.c.digest.in_(wanted)))
+    return {wanted[row.digest]: row.time for row in found}

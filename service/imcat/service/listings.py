@@ -1,0 +1,57 @@
+"""From a request's options to what is asked of a list, and from a page to the next one's cursor."""
+
+from typing import NamedTuple
+
+from imcat.core.ids import FINGERPRINT_BYTES, fingerprint
+from imcat.core.rules import Filter, parse_cap, parse_condition
+from imcat.index.pages import Listing
+from imcat.service import cursors
+from imcat.service.schemas.fields import MAX_N
+from imcat.service.schemas.requests import ListOptions, Rules
+
+_MAX_SERVED = (MAX_N - 1) * FINGERPRINT_BYTES
+
+
+class Place(NamedTuple):
+    """Whose list it is."""
+
+    route: str
+    subject: str | None = None
+
+
+def _tidy(values: list[str]) -> tuple[str, ...]:
+    """The order in which rules are written changes nothing."""
+    return tuple(sorted(set(values))) if values else ()
+
+
+def ruled(rules: Rules, n: int, allow_seen: bool) -> Listing:
+    """`allow_seen` holds unless the rules say otherwise."""
+    conditions = tuple(map(parse_condition, _tidy(rules.where)))
+    return Listing(
+        n,
+        allow_seen=allow_seen if rules.allow_seen is None else rules.allow_seen,
+        filter=Filter(_tidy(rules.tag), _tidy(rules.any_tag), _tidy(rules.not_tag), conditions),
+        caps=tuple(map(parse_cap, _tidy(rules.max_per))),
+        exclude=_tidy(rules.exclude),
+    )
+
+
+def listing_of(place: Place, options: ListOptions, allow_seen: bool) -> Listing:
+    # One intent's list has nothing to be spread over.
+    diversity = float(options.diversity) if options.intent is None else 0.0
+    listing = ruled(options, options.n, allow_seen)._replace(intent=options.intent, diversity=diversity)
+    if options.cursor is None:
+        return listing
+    served = cursors.unseal(_bound(place, listing), options.cursor, FINGERPRINT_BYTES, _MAX_SERVED)
+    return listing._replace(n=min(options.n, MAX_N - len(served) // FINGERPRINT_BYTES), served=served)
+
+
+def next_cursor(place: Place, listing: Listing, items: list[str]) -> str | None:
+    served = listing.served + b"".join(map(fingerprint, items))
+    return cursors.seal(_bound(place, listing), served) if len(served) <= _MAX_SERVED else None
+
+
+def _bound(place: Place, listing: Listing) -> object:
+    """All that must stay the same from page to page."""
+    rules = *listing.filter, listing.caps, listing.exclude, listing.allow_seen
+    return *place, listing.intent, listing.diversity or 0, *rules

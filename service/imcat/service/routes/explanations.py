@@ -1,0 +1,72 @@
+"""Why an item is recommended, and what the intents are."""
+
+from imcat.core.errors import NotFoundError
+from imcat.index import explanation
+from imcat.index.catalogue import Catalogue
+from imcat.index.pages import Listing, pages
+from imcat.index.ranking import Orders
+from imcat.index.tastes import Tastes
+from imcat.service import answers
+from imcat.service.routes.lists import session_tastes
+from imcat.service.routing import Document, Router
+from imcat.service.schemas import requests
+from imcat.service.schemas.answers import Explanation, Intent, Intents, Profile
+from imcat.service.worker import Worker
+
+_LEADING_TAGS = 10
+
+router = Router("explanations")
+
+
+@router.route("GET /explain", Explanation | Profile)
+async def explain(worker: Worker, query: requests.UserExplanation) -> Document:
+    """Why this item: `score` is `baseline` plus every intent's `contribution`.
+
+    Without an item: the user's intents, with the top items of each.
+    """
+    catalogue = worker.catalogue()
+    tastes = Tastes(catalogue.stock, [worker.reader.history(query.user)])
+    return _explanation(worker, catalogue, query.user, tastes, query)
+
+
+@router.route("POST /explain", Explanation | Profile)
+async def explain_for_session(worker: Worker, body: requests.SessionExplanation) -> Document:
+    """The same, for a visitor with no id."""
+    catalogue = worker.catalogue()
+    return _explanation(worker, catalogue, None, session_tastes(catalogue, body), body)
+
+
+@router.route("GET /intents", Intents)
+async def intents(worker: Worker) -> Document:
+    """Each intent, with its most distinctive tags."""
+    model = worker.model.get().model
+    found = [vars(intent) | {"tags": intent.tags[:_LEADING_TAGS]} for intent in model.intents]
+    return {"model": model.name, "intents": found}
+
+
+@router.route("GET /intents/{intent}", Intent, also_in_query=False)
+async def one_intent(worker: Worker, query: requests.OneIntent) -> Document:
+    """One intent with all its tags, most distinctive first."""
+    model = worker.model.get().model
+    model.check_intent(query.intent, NotFoundError)
+    return vars(model.intents[query.intent])
+
+
+def _explanation(
+    worker: Worker,
+    catalogue: Catalogue,
+    user: str | None,
+    tastes: Tastes,
+    options: requests.ExplanationOptions,
+) -> Document:
+    heading = answers.heading(catalogue, user, "personal" if tastes.personal[0] else "popular")
+    if (item := options.item) is not None:
+        score, baseline, reasons = explanation.explain(catalogue, tastes, item)
+        about = {"item": item, "title": catalogue.titles.get(item), "score": score, "baseline": baseline}
+        return heading | about | {"intents": [answers.reason(catalogue, reason) for reason in reasons]}
+    orders, found = Orders(tastes), []
+    for reason in explanation.profile(catalogue, tastes):
+        listing = Listing(options.n, reason.intent, worker.settings.allow_seen, paged=False)
+        [page] = pages(catalogue, listing, orders)
+        found.append(answers.reason(catalogue, reason) | {"items": answers.items(catalogue, page.ranking)})
+    return heading | {"intents": found}

@@ -1,0 +1,19 @@
+"""Probes."""
+
+from imcat.service.routing import Document, Router
+from imcat.service.schemas.answers import Health
+from imcat.service.worker import Worker
+
+router = Router("health")
+
+
+@router.route("GET /health/live", Health)
+async def live(_worker: Worker) -> Document:
+    """The process answers."""
+    return {"status": "live"}
+
+
+@router.route("GET /health/ready", Health)
+async def ready(worker: Worker) -> Document:
+    """A model is loaded."""
+    return {"status": "ready", "model": worker.model.get().model.name}

@@ -1,0 +1,141 @@
+"""Lists of items."""
+
+from typing import TypeVar
+
+from imcat.core.errors import InputError
+from imcat.core.history import History
+from imcat.index.catalogue import Catalogue
+from imcat.index.pages import Listing, Page, from_whole, pages
+from imcat.index.ranking import Orders
+from imcat.index.rows import rows
+from imcat.index.tastes import Tastes
+from imcat.service import answers
+from imcat.service.listings import Place, listing_of, next_cursor, ruled
+from imcat.service.recommender import NOBODY, similar_to
+from imcat.service.routing import Document, Router
+from imcat.service.schemas import requests
+from imcat.service.schemas.answers import Recommendations, Rows
+from imcat.service.worker import Worker
+
+Body = TypeVar("Body", bound=requests.Request)
+
+router = Router("lists")
+
+_SESSION = Place("recommend")
+
+
+@router.route("GET /recommend/{user}", Recommendations)
+async def recommend(worker: Worker, query: requests.UserList) -> Document:
+    """The best items for the user. A user of whom nothing is known gets popular ones."""
+    catalogue, subject = worker.catalogue_for(query.user)
+    place = Place("recommend", query.user)
+    listing = _listing(worker, catalogue, place, query)
+    page = await worker.recommender.page(catalogue, subject, listing)
+    return _answer(catalogue, query.user, place, listing, page)
+
+
+@router.route("POST /recommend", Recommendations)
+async def recommend_for_session(
+    worker: Worker, query: requests.ListOptions, body: requests.SessionList
+) -> Document:
+    """The same, for a cart or a visitor with no id. Nothing is stored."""
+    catalogue, body = worker.catalogue(), _joined(query, body)
+    listing = _listing(worker, catalogue, _SESSION, body)
+    [page] = pages(catalogue, listing, Orders(session_tastes(catalogue, body)))
+    return _answer(catalogue, None, _SESSION, listing, page)
+
+
+@router.route("GET /similar/{item}", Recommendations)
+async def similar(worker: Worker, query: requests.SimilarList) -> Document:
+    """The items most like this one, by who likes them and by their tags."""
+    catalogue, place = worker.catalogue(), Place("similar", query.item)
+    catalogue.number(query.item)
+    listing = _listing(worker, catalogue, place, query.model_copy(update={"allow_seen": False}))
+    page = await worker.recommender.page(catalogue, similar_to(query.item), listing)
+    answer = _answer(catalogue, None, place, listing, page)
+    return answer | {"source": "similar"} if page.ranking.source == "personal" else answer
+
+
+@router.route("GET /popular", Recommendations)
+async def popular(worker: Worker, query: requests.ListOptions) -> Document:
+    """The most liked items as of the last training, which is what an unknown user gets."""
+    catalogue, place = worker.catalogue(), Place("popular")
+    listing = _listing(worker, catalogue, place, query)
+    return _answer(catalogue, None, place, listing, await worker.recommender.page(catalogue, NOBODY, listing))
+
+
+@router.route("GET /trending", Recommendations)
+async def trending(worker: Worker, query: requests.TrendingList) -> Document:
+    """The items most liked within the `window` that ends now."""
+    await worker.trending.refresh(query.window)
+    catalogue, place = worker.catalogue(), Place("trending", query.window)
+    listing = _listing(worker, catalogue, place, query)
+    orders = Orders(
+        Tastes(catalogue.stock, [History()]), worker.trending.chart(catalogue.stock, query.window)
+    )
+    return _answer(catalogue, None, place, listing, from_whole(catalogue, listing, orders)[0])
+
+
+@router.route("GET /rows/{user}", Rows)
+async def rows_for_user(worker: Worker, query: requests.UserRows) -> Document:
+    """A row for each of the user's leading intents, with no item twice."""
+    catalogue = worker.catalogue()
+    return _rows(
+        worker, catalogue, query.user, Tastes(catalogue.stock, [worker.reader.history(query.user)]), query
+    )
+
+
+@router.route("POST /rows", Rows)
+async def rows_for_session(
+    worker: Worker, query: requests.RowOptions, body: requests.SessionRows
+) -> Document:
+    """The same, for a visitor with no id."""
+    catalogue, body = worker.catalogue(), _joined(query, body)
+    return _rows(worker, catalogue, None, session_tastes(catalogue, body), body)
+
+
+def session_tastes(catalogue: Catalogue, session: requests.Session) -> Tastes:
+    tags, stock = catalogue.tag_numbers(session.liked_tags), catalogue.stock
+    return Tastes(
+        stock.for_purpose("stated tags") if tags else stock, [History.of_session(session.history)], tags
+    )
+
+
+def _joined(query: requests.Request, body: Body) -> Body:
+    for name in query.model_fields_set & body.model_fields_set:
+        raise InputError("it is in both the query and the body", name)
+    return body.model_copy(update={name: getattr(query, name) for name in query.model_fields_set})
+
+
+def _listing(worker: Worker, catalogue: Catalogue, place: Place, options: requests.ListOptions) -> Listing:
+    catalogue.model.check_intent(options.intent)
+    return listing_of(place, options, worker.settings.allow_seen)
+
+
+def _answer(catalogue: Catalogue, user: str | None, place: Place, listing: Listing, page: Page) -> Document:
+    return answers.heading(catalogue, user, page.ranking.source) | {
+        "request": answers.request_id(),
+        "next": next_cursor(place, listing, page.ranking.items) if page.more else None,
+        "items": answers.items(catalogue, page.ranking),
+    }
+
+
+def _rows(
+    worker: Worker, catalogue: Catalogue, user: str | None, tastes: Tastes, options: requests.RowOptions
+) -> Document:
+    listing = ruled(options, options.n, worker.settings.allow_seen)
+    found = rows(catalogue, tastes, listing, options.rows)
+    shown, place = [item for _, page in found for item in page.ranking.items], Place("recommend", user)
+    return answers.heading(catalogue, user, "personal" if tastes.personal[0] else "popular") | {
+        "request": answers.request_id(),
+        "rows": [
+            answers.reason(catalogue, reason)
+            | {
+                "next": next_cursor(place, listing._replace(intent=reason.intent), shown)
+                if page.more
+                else None,
+                "items": answers.items(catalogue, page.ranking),
+            }
+            for reason, page in found
+        ],
+    }

@@ -1,0 +1,57 @@
+"""Users and their interactions."""
+
+import struct
+from datetime import UTC, datetime
+
+from imcat.core.errors import NotFoundError
+from imcat.core.interactions import Interaction
+from imcat.service import cursors
+from imcat.service.routing import Document, Router
+from imcat.service.schemas import answers, requests
+from imcat.service.worker import Worker
+
+_POSITION = struct.Struct("<dq")
+
+router = Router("users")
+
+
+@router.route("POST /interactions", answers.Accepted)
+async def add_interactions(worker: Worker, body: list[requests.NewInteraction]) -> Document:
+    """One interaction or a list, taken whole or not at all, and on disk before the answer."""
+    return (await worker.recorder.record([Interaction(**vars(entry)) for entry in body]))._asdict()
+
+
+@router.route("GET /users/{user}", answers.User)
+async def get_user(worker: Worker, query: requests.UserPage) -> Document:
+    """The user's interactions, latest first."""
+    bound = "users", query.user
+    position = cursors.unseal(bound, query.cursor, _POSITION.size, _POSITION.size)
+    found = worker.reader.interactions(
+        query.user, query.n + 1, _POSITION.unpack(position) if position else None
+    )
+    if not found and not position:
+        raise NotFoundError("no interaction of this user's is stored", "user")
+    page = found[: query.n]
+    return {
+        "user": query.user,
+        "interactions": [
+            {
+                "item": row.item,
+                "type": row.type,
+                "value": row.value,
+                "time": datetime.fromtimestamp(row.time, UTC),
+                "id": row.id,
+                "request": row.request,
+            }
+            for row in page
+        ],
+        "next": cursors.seal(bound, _POSITION.pack(page[-1].time, page[-1].revision))
+        if found != page
+        else None,
+    }
+
+
+@router.route("DELETE /users/{user}")
+async def erase_user(worker: Worker, query: requests.OneUser) -> None:
+    """Erase the user's history. Importing it again does not bring it back."""
+    await worker.recorder.write(lambda writer: writer.erase(query.user))

@@ -1,0 +1,152 @@
+"""Declaring routes: their requests are parsed and documented from the handler's annotations.
+
+FastAPI's own parsing costs more than a cached answer does, and would read a body of any size.
+"""
+
+import re
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
+
+import orjson
+from fastapi import Request, Response
+from fastapi.routing import APIRoute
+from pydantic import Field, TypeAdapter
+
+from imcat.core.errors import InputError
+from imcat.service import parsing, problems
+from imcat.service.schemas import requests
+from imcat.service.schemas.fields import MAX_BATCH
+
+Document = dict[str, Any]
+Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Document | None]])
+
+_PROBLEM = {
+    "description": "An error, and its cause.",
+    "content": {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
+}
+
+
+class _Route(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint
+
+
+class _Query:
+    """With the field, if any, that ends the path."""
+
+    def __init__(self, shape: type[requests.Request], path: str) -> None:
+        self._shape, self._adapter = shape, TypeAdapter(shape)
+        self._repeatable = {
+            name for name, field in shape.model_fields.items() if get_origin(field.annotation) is list
+        }
+        self._in_path = path.removesuffix("}").partition("{")[2]
+
+    def read(self, request: Request) -> requests.Request:
+        fields = parsing.query_fields(request.scope["query_string"], self._repeatable)
+        if self._in_path:
+            if self._in_path in fields:
+                raise InputError("it is in both the path and the query", self._in_path)
+            fields[self._in_path] = request.path_params[self._in_path]
+        return parsing.check_query(fields, self._adapter)
+
+    def parameters(self) -> list[Document]:
+        schema = self._shape.model_json_schema()
+        return [
+            {
+                "name": name,
+                "in": "path" if name == self._in_path else "query",
+                "required": name in schema.get("required", ()),
+                "description": field.get("description", ""),
+                "schema": _in_a_url(field),
+            }
+            for name, field in schema["properties"].items()
+        ]
+
+
+def _in_a_url(schema: Document) -> Document:
+    """JSON may spell a value in several ways, of which the first is the one for a URL."""
+    first: Document = {key: value for key, value in schema.items() if value is not None} | schema.get(
+        "anyOf", [{}]
+    )[0]
+    first.pop("anyOf", None)
+    return first | {"items": _in_a_url(first["items"])} if "items" in first else first
+
+
+class _Body:
+    """A list may also be sent as its one entry."""
+
+    def __init__(self, shape: Any) -> None:
+        self._many: TypeAdapter[Any] | None = None
+        if get_origin(shape) is list:
+            self._many = TypeAdapter(Annotated[shape, Field(max_length=MAX_BATCH, fail_fast=True)])
+            [shape] = get_args(shape)
+        self._one = TypeAdapter(shape)
+
+    async def read(self, request: Request) -> Any:
+        body = await parsing.read_body(request)
+        if self._many and body.lstrip().startswith(b"["):
+            return parsing.check_body(body, self._many)
+        one = parsing.check_body(body, self._one)
+        return [one] if self._many else one
+
+    def documented(self) -> Document:
+        schema = self._one.json_schema()
+        if self._many:
+            schema = {"anyOf": [schema, {"type": "array", "items": schema, "maxItems": MAX_BATCH}]}
+        return {"required": True, "content": {"application/json": {"schema": schema}}}
+
+
+class Router:
+    def __init__(self, tag: str) -> None:
+        self._tag = tag
+        self.routes: list[APIRoute] = []
+
+    def route(
+        self, call: str, answer: Any = None, *, also_in_query: bool = True
+    ) -> Callable[[Handler], Handler]:
+        """`call` is as in "GET /items/{item}". The handler takes the worker, and may take `query` and `body`.
+
+        Proxies and clients rewrite some paths, so an id may also come in the query: `/items?item=a/b`.
+        """
+        method, path = call.split()
+
+        def declare(handler: Handler) -> Handler:
+            self._add(method, path, handler, answer, handler.__name__)
+            if also_in_query and "{" in path:
+                self._add(method, path.partition("/{")[0], handler, answer, f"{handler.__name__}_by_query")
+            return handler
+
+        return declare
+
+    def _add(
+        self, method: str, path: str, handler: Callable[..., Awaitable[Any]], answer: Any, name: str
+    ) -> None:
+        hints = get_type_hints(handler)
+        query = _Query(hints.get("query", requests.Request), path)
+        body = _Body(hints["body"]) if "body" in hints else None
+
+        async def endpoint(request: Request) -> Response:
+            asked = query.read(request)
+            arguments: dict[str, Any] = {"query": asked} if "query" in hints else {}
+            if body:
+                arguments["body"] = await body.read(request)
+            document = await handler(request.scope["state"]["worker"], **arguments)
+            if document is None:
+                return Response(status_code=204)
+            return Response(orjson.dumps(document), media_type="application/json")
+
+        route = _Route(
+            re.sub("}$", ":path}", path),
+            endpoint,
+            methods=[method],
+            name=name,
+            operation_id=name,
+            description=re.sub(r"\n +", "\n", handler.__doc__ or ""),
+            tags=[self._tag],
+            status_code=200 if answer else 204,
+            response_model=answer,
+            responses={"default": _PROBLEM},
+            openapi_extra={"parameters": query.parameters()}
+            | ({"requestBody": body.documented()} if body else {}),
+        )
+        self.routes.append(route)

@@ -1,0 +1,134 @@
+"""What a query or a body may hold."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from imcat.service.schemas import fields
+from imcat.service.schemas.fields import Count, CountPerIntent, Cursor, Id
+
+Window = Literal["1h", "6h", "24h", "7d", "30d"]
+
+
+class Request(BaseModel, extra="forbid"):
+    """A misspelt field is refused, since ignoring it would give a wrong answer."""
+
+
+def _empty(description: str | None = None) -> list[str]:
+    return Field(default_factory=list, description=description)
+
+
+class Rules(Request):
+    tag: fields.TagRule = _empty("Only items with all of these tags.")
+    any_tag: fields.TagRule = _empty("Only items with at least one of these tags.")
+    not_tag: fields.TagRule = _empty("No items with any of these tags.")
+    where: fields.Conditions = _empty(
+        "Conditions on attributes, such as `year>=1990` or `brand=acme|zenith`."
+    )
+    exclude: fields.Exclusions = _empty("Items to leave out.")
+    max_per: fields.Caps = _empty("`brand:2` lets at most two items of a page share a brand.")
+    allow_seen: bool | None = Field(None, description="By default, as IMCAT_ALLOW_SEEN says.")
+
+
+class ListOptions(Rules):
+    n: Count = 10
+    intent: int | None = Field(None, ge=0, description="Rank as if only this intent counted.")
+    diversity: float = Field(0, ge=0, le=1, description="How far to spread a page over the user's intents.")
+    cursor: Cursor | None = Field(None, description="The previous page's `next`.")
+
+
+class RowOptions(Rules):
+    n: CountPerIntent = 10
+    rows: int = Field(3, ge=1, le=32, description="How many rows, at most.")
+
+
+class OneUser(Request):
+    user: Id
+
+
+class OneItem(Request):
+    item: Id
+
+
+class OneIntent(Request):
+    intent: int
+
+
+class Session(Request):
+    history: fields.Session = Field(default_factory=list)
+    liked_tags: fields.Tags = _empty("Tags that the visitor says they like.")
+
+
+class UserList(ListOptions, OneUser):
+    pass
+
+
+class SessionList(ListOptions, Session):
+    pass
+
+
+class SimilarList(ListOptions, OneItem):
+    pass
+
+
+class TrendingList(ListOptions):
+    window: Window = Field("24h", description="How far back to count likes.")
+
+
+class UserRows(RowOptions, OneUser):
+    pass
+
+
+class SessionRows(RowOptions, Session):
+    pass
+
+
+class ExplanationOptions(Request):
+    item: Id | None = Field(None, description="Leave it out for the user's intents.")
+    n: CountPerIntent = 5
+
+
+class UserExplanation(ExplanationOptions, OneUser):
+    pass
+
+
+class SessionExplanation(ExplanationOptions, Session):
+    pass
+
+
+class Paging(Request):
+    n: Count = 100
+    cursor: Cursor | None = Field(None, description="The previous page's `next`.")
+
+
+class UserPage(Paging, OneUser):
+    pass
+
+
+class ItemPage(Paging):
+    item: Id | None = Field(None, description="Answer with this item alone, as `/items/{item}` does.")
+
+
+class ItemFields(Request):
+    item: Id | None = Field(None, description="If given, the same as in the URL.")
+    title: fields.Title | None = None
+    tags: fields.Tags = _empty()
+    attributes: fields.Attributes = Field(default_factory=dict, description="Null removes one.")
+    hidden: bool = False
+
+
+class ItemChange(ItemFields):
+    item: Id
+    deleted: bool = False
+
+
+class NewInteraction(Request):
+    user: Id
+    item: Id
+    type: str = Field(
+        "like", description="view, click, like, purchase, rating, dislike, or one that the settings add."
+    )
+    value: fields.Number | None = Field(None, description="The rating, or a count such as a quantity.")
+    time: fields.Time | None = Field(None, description="ISO 8601, epoch seconds or milliseconds.")
+    id: Id | None = Field(None, description="Interactions with the same id count once.")
+    request: Id | None = Field(None, description="The `request` of the answer that led to this.")
