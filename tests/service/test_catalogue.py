@@ -1,11 +1,15 @@
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from urllib.parse import quote
 
 import pytest
 
 from imcat.cli.shop import HOBBIES
-from imcat.core.catalogue import MAX_OVERLAY
+from imcat.core.catalogue import MAX_OVERLAY, Item
 from imcat.core.settings import load_settings
+from imcat.core.store import writing
+from imcat.index.folder import write_model
+from imcat.index.versions import Versions
 from imcat.trainer import job, schedule
 from tests.histories import QUICK
 from tests.processes import eventually, imcat
@@ -94,6 +98,7 @@ def test_changes_during_training_and_imports_outlast_them(shop):
     shop.record([{"user": f"u{n}", "item": item} for n in range(3) for item in (1, 2, "uncatalogued")])
     shop.record([{"user": "fan", "item": item} for item in (1, 2)])
     assert "uncatalogued" not in shop.items("fan", n=1000)
+    shop.change({"item": "early", "tags": HOBBIES[0].tags})
 
     def meanwhile(_progress):
         shop.change(
@@ -107,6 +112,8 @@ def test_changes_during_training_and_imports_outlast_them(shop):
     Path("items.csv").write_text("item,title\n3,Three\n4,Four\n")
     assert "1 deleted items, such as '4', stay deleted" in imcat("import", "items", "items.csv").stdout
     assert {"3", "4", "late", "uncatalogued"} & set(shop.items("fan", n=1000)) == {"late", "uncatalogued"}
+    assert "early" in model.items.ids
+    assert "early" in shop.items("fan", n=20)
     shop.send_json("PATCH", "/items/uncatalogued", {"hidden": True})
     assert "uncatalogued" not in shop.items("fan", n=1000)
 
@@ -117,7 +124,7 @@ def test_an_item_with_only_tags_reaches_those_who_like_them(shop):
     before = [shop.json("/recommend", user=fan, n=20)["items"] for fan in fans]
     shop.record({"user": "early", "item": "new 2"})
     assert shop.json("/recommend/early")["source"] == "popular"
-    shop.change([{"item": f"new {n}", "tags": hobby.tags[:4]} for n, hobby in enumerate(HOBBIES)])
+    shop.change([{"item": f"new {n}", "tags": hobby.tags} for n, hobby in enumerate(HOBBIES)])
     for n, fan in enumerate(fans):
         assert [item for item in shop.items(fan, n=20) if item.startswith("new")] == [f"new {n}"]
         after = shop.json("/recommend", user=fan, n=20)["items"]
@@ -177,3 +184,14 @@ def test_many_new_items_bring_the_next_training_forward(shop, settings):
     assert not schedule._is_due(settings)
     shop.change({"item": "one more"})
     assert schedule._is_due(settings)
+
+
+def test_items_stay_new_for_a_week_unless_there_are_too_many(home, settings, model, database):
+    now, watermark = datetime.now(UTC), model.manifest.training.watermark
+    earlier = [(now - timedelta(days=days), watermark - days) for days in (8, 6)]
+    training = model.manifest.training.model_copy(update={"predecessors": earlier})
+    Versions(settings.models).publish(lambda folder: write_model(folder, model, model.tags, training))
+    assert [revision for _, revision in job._predecessors(settings)] == [watermark - 6, watermark]
+    with writing(database) as writer:
+        writer.edit_items([(f"new {n}", lambda _: Item()) for n in range(MAX_OVERLAY)])
+    assert job._predecessors(settings) == []

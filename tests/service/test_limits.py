@@ -56,13 +56,13 @@ def test_a_limit_is_allowed_and_one_more_is_named(server, path, field, limit, si
 
 
 @pytest.mark.parametrize(
-    ("target", "status"),
-    [(b"/popular?tag=" + b"x" * 70_000, 414), (b"/recommend/x y", 400)],
+    ("target", "cause"),
+    [(b"/popular?tag=" + b"x" * 70_000, "at most 65,535"), (b"/recommend/x y", "percent-encoded")],
     ids=["long", "space"],
 )
-def test_a_url_that_cannot_be_parsed_gets_a_problem_too(server, target, status):
+def test_a_url_that_cannot_be_parsed_gets_a_problem_too(server, target, cause):
     with socket.create_connection(("127.0.0.1", server.base_url.port), timeout=30) as connection:
         connection.sendall(b"GET " + target + b" HTTP/1.1\r\nHost: localhost\r\n\r\n")
         with HTTPResponse(connection) as answer:
             answer.begin()
-            assert answer.status == json.load(answer)["status"] == status
+            assert (answer.status, cause in json.load(answer)["detail"]) == (400, True)

@@ -26,7 +26,7 @@ def test_stated_tags_alone_give_a_list_and_its_reasons(server, number):
     assert all(tag in server.json(f"/items/{item}")["tags"] for item in ids(answer))
     why = server.send_json("POST", "/explain", session | {"item": ids(answer)[0]})
     assert (why["score"], why["intents"][0]["tags"]) == (answer["items"][0]["score"], [tag])
-    mixed = server.send_json("POST", "/recommend", session | {"history": [190], "n": 60})
+    mixed = server.send_json("POST", "/recommend", session | {"history": [190], "n": 25})
     assert set(hobbies(ids(mixed))) == {number, 3}
 
 
@@ -115,7 +115,7 @@ def test_a_setting_allows_seen_items_but_never_disliked_ones(home):
     with site(home, {"IMCAT_ALLOW_SEEN": "true"}) as server:
         server.record([{"user": "u", "item": item, "type": "purchase"} for item in (1, 2, 3)])
         server.record({"user": "u", "item": 3, "type": "dislike"})
-        assert {"1", "2"} < set(server.items("u"))
+        assert {"1", "2"} < set(server.items("u", n=60))
         assert "3" not in server.items("u", n=1000)
         assert not {"1", "2"} & set(server.items("u", n=1000, allow_seen=False))
         top = server.json("/recommend/u")["items"][0]

@@ -16,8 +16,8 @@ from imcat.core.times import parse_iso
 # With a leading zero it is a code, such as 007, and stays text.
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,39})(\.[0-9]{1,40})?(e[-+]?[0-9]{1,3})?")
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
-_CONDITION = re.compile(r"([^=<>!]+)(==?|!=|<=?|>=?)(.*)", re.DOTALL)
-_CAP = re.compile(r"(.+):([1-9][0-9]{0,3})")
+CONDITION = r"([^=<>!]+)(==?|!=|<=?|>=?)([^=<>].*)"
+CAP = r"(.+):([1-9][0-9]{0,3})"
 _EXACT = Context(prec=80)
 
 
@@ -63,8 +63,8 @@ class Cap(NamedTuple):
 
 
 def parse_condition(text: str) -> Condition:
-    match = _CONDITION.fullmatch(text)
-    if not match or not match[1].strip() or not match[3].strip() or match[3][0] in "=<>":
+    match = re.fullmatch(CONDITION, text)
+    if not match or not match[1].strip() or not match[3].strip():
         raise InputError("a condition is an attribute, one of = != < <= > >=, and a value, as in year>=1990")
     attribute, operator, operand = canonical_tag(match[1]), match[2].replace("==", "="), match[3].strip()
     if operator in ("=", "!="):
@@ -86,7 +86,7 @@ def _alternatives(operand: str) -> list[Scalar]:
 
 
 def parse_cap(text: str) -> Cap:
-    match = _CAP.fullmatch(text)
+    match = re.fullmatch(CAP, text)
     if not match or not match[1].strip():
         raise InputError("a cap is an attribute and a count from 1 to 9999, as in brand:2")
     return Cap(canonical_tag(match[1]), int(match[2]))

@@ -12,6 +12,9 @@ Ints = NDArray[np.integer]
 Flags = NDArray[np.bool_]
 
 _FEW_ITEMS = 5
+_FEW_LIKES = 3
+_CENTRING = 0.7
+_CENTRES_SHARE = 0.7
 
 
 def row_lengths(matrix: csr_array) -> Ints:
@@ -99,16 +102,28 @@ class Embeddings:
         """(T,). The most used first. The tag regression is on the first M."""
         return np.argsort(-column_lengths(self.item_tags), kind="stable")
 
+    @cached_property
+    def tag_centres(self) -> Floats:
+        """(T, d). Where the liked items that have each tag lie, less most of what all items share."""
+        weights = scaled_rows(self.item_tags, self.likes / (self.likes + _FEW_LIKES))
+        masses = weights.sum(axis=0)[:, None]
+        sums = weights.T @ self.vectors.reshape(len(self.vectors), -1)
+        return np.asarray((sums - _CENTRING * masses * self.average.ravel()) / (masses + 1))
+
     def of_tags(self, item_tags: csr_array) -> Floats:
-        """(N, T) -> (N, K, c). The vectors of items that have only their tags."""
+        """(N, T) -> (N, K, c). Vectors for items that have only their tags."""
         (count, tags), (_, intents, width) = item_tags.shape, self.vectors.shape
-        owners, _ = entries(item_tags, np.arange(count))
-        slices = owners * intents + self.tag_intents[item_tags.indices]
+        if not item_tags.nnz:
+            return np.zeros((count, intents, width), np.float32)
+        slices = entries(item_tags, np.arange(count))[0] * intents + self.tag_intents[item_tags.indices]
         sums = (
             csr_array((item_tags.data, (slices, item_tags.indices)), (count * intents, tags))
             @ self.tag_vectors
         )
-        return unit_vectors(sums.reshape(count, intents * width)).reshape(count, intents, width)
+        # Tags' own vectors leave out what liked items have in common beyond them.
+        vectors = _CENTRES_SHARE * unit_vectors(item_tags @ self.tag_centres)
+        vectors += (1 - _CENTRES_SHARE) * unit_vectors(sums.reshape(count, -1))
+        return unit_vectors(vectors).reshape(count, intents, width)
 
 
 @dataclass(frozen=True)

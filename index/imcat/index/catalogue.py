@@ -49,7 +49,7 @@ class Retagged(NamedTuple):
 
 
 class Catalogue:
-    """Items that the model has learnt nothing of from likes are in the overlay if they are newer than it."""
+    """The overlay holds the items that the model does not know, and new ones that nobody had liked."""
 
     def __init__(self, model: Model, reader: Reader) -> None:
         self.model, self.stock, self.facts = model, Stock(model), Facts(model.items, reader)
@@ -145,8 +145,8 @@ class Catalogue:
         return Retagged(ids, Arrivals.of(self._overlay.shelf, items - stock.learnt))
 
     def _is_replaced(self, state: ItemState, number: int) -> bool:
-        watermark = self.model.manifest.training.watermark
-        return state.retagged_after(watermark) and not self.model.embeddings.likes[number]
+        new_after = self.model.manifest.training.new_after
+        return state.retagged_after(new_after) and not self.model.embeddings.likes[number]
 
     def _change_overlay(self, states: list[ItemState]) -> None:
         tags = {

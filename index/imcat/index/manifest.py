@@ -34,6 +34,13 @@ class Training(BaseModel, frozen=True):
     """How likes were held out."""
     metrics: dict[str, int | float]
     """On those, before the final fit. Empty if there were too few to judge by."""
+    predecessors: list[tuple[AwareDatetime, int]] = []
+    """When each recent model was replaced, and its watermark, oldest first."""
+
+    @property
+    def new_after(self) -> int:
+        """An item that nobody has liked is new if it came after this revision."""
+        return self.predecessors[0][1] if self.predecessors else self.watermark
 
 
 class Manifest(BaseModel, frozen=True):

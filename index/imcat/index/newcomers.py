@@ -1,8 +1,8 @@
 """Scoring the overlay's V items for B users.
 
 Learnt weights would bury them, since they have no likes yet. So each is placed by its *affinity* alone: the
-sources that tags feed, scaled so that the user's best items have about 1. That gives new items roughly
-their share of the lists, among the users whom they suit, until a training has likes to judge them by.
+mean of the intents and the strongest tags, scaled so that the user's best items have about 1. That gives new
+items roughly their share of the lists, among the users whom they suit, until they have likes.
 """
 
 from typing import NamedTuple, Self
@@ -15,11 +15,11 @@ from imcat.index.blend import Blend
 from imcat.index.overlay import Shelf
 from imcat.index.tiers import Tiers
 
-_SHARES = np.array([0.5, 0, 0.25, 0, 0.35], np.float32)
+_SHARES = np.array([0.5, 0, 0, 0, 0.5], np.float32)
 # The affinity that earns the pool's lowest merit. One of 1 earns the mean of its best.
-_ADMISSION = 0.5
+_ADMISSION = 0.35
 _LEAST_SPREAD = 0.1
-_STEPS = 126
+_STEPS = 254
 _ROUNDING = 1e-3
 
 
@@ -31,10 +31,8 @@ class Newcomers:
 
     def merits(self, shelf: Shelf, tiers: Tiers, intent: int | None) -> Floats:
         """(B, V)."""
-        blend, ridge, weights = self._blend, shelf.ridge, self._weights
-        affinities = weights[0] * blend.intents.sweep(shelf, intent)
-        affinities += weights[2] * ridge.scores(blend.tags.coefficients(intent))
-        affinities += weights[-1] * blend.tags.lengths(ridge, intent)
+        affinities = self._weights[0] * self._blend.intents.sweep(shelf, intent)
+        affinities += self._weights[-1] * self._blend.tags.lengths(shelf.ridge, intent)
         return np.asarray(tiers.floor + _slope(tiers) * (affinities - _ADMISSION))
 
     def gates(self, tiers: Tiers) -> Floats:
@@ -44,12 +42,13 @@ class Newcomers:
     def reaches(self, intent: int | None) -> list[bytes]:
         """What `Arrivals` needs of each user. The tags' coefficients are rounded up to a byte."""
         weights, (vectors, offsets) = self._weights, self._blend.intents.query(intent)
-        coefficients = self._blend.tags.coefficients(intent)
-        steps = np.abs(coefficients).max(axis=1, keepdims=True, initial=1e-30) / _STEPS
-        bars = _ADMISSION - _ROUNDING + weights[0] * offsets
-        terms = [bars, weights[2] * steps, weights[-1] * steps, weights[0] * vectors]
-        floats, votes = np.concatenate(terms, axis=1, dtype=np.float32), np.ceil(coefficients / steps)
-        return list(map(bytes, np.concatenate([floats.view(np.int8), votes.astype(np.int8)], axis=1)))
+        in_favour = np.maximum(self._blend.tags.coefficients(intent), 0)
+        steps = in_favour.max(axis=1, keepdims=True, initial=1e-30) / _STEPS
+        terms = [_ADMISSION - _ROUNDING + weights[0] * offsets, weights[-1] * steps, weights[0] * vectors]
+        floats, votes = np.concatenate(terms, axis=1, dtype=np.float32), np.ceil(in_favour / steps)
+        return [
+            row.tobytes() for row in np.concatenate([floats.view(np.uint8), votes.astype(np.uint8)], axis=1)
+        ]
 
 
 class Arrivals(NamedTuple):
@@ -64,11 +63,10 @@ class Arrivals(NamedTuple):
 
     def within(self, reach: bytes) -> bool:
         """False only if none of them can enter that user's pool."""
-        floats = np.frombuffer(reach, np.float32, 3 + self.vectors.shape[1])
-        votes = np.frombuffer(reach, np.int8, offset=floats.nbytes).astype(np.float32)
-        (bar, sum_weight, length_weight), vector = floats[:3], floats[3:]
-        sums, lengths = self.marks @ votes, np.sqrt(self.marks @ np.square(np.maximum(votes, 0)))
-        return bool((self.vectors @ vector + sum_weight * sums + length_weight * lengths).max() >= bar)
+        floats = np.frombuffer(reach, np.float32, 2 + self.vectors.shape[1])
+        bar, step, vector = floats[0], floats[1], floats[2:]
+        squares = np.square(np.frombuffer(reach, np.uint8, offset=floats.nbytes), dtype=np.float32)
+        return bool((self.vectors @ vector + step * np.sqrt(self.marks @ squares)).max() >= bar)
 
 
 def _slope(tiers: Tiers) -> Floats:

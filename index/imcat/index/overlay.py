@@ -1,4 +1,4 @@
-"""Items that a model has not learnt, placed by their tags as training would have placed them."""
+"""Items that a model has not learnt, placed by their tags."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace

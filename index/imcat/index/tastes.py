@@ -1,7 +1,6 @@
 """A batch of B users' histories, as the model sees them."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -16,7 +15,6 @@ from imcat.index.stock import Stock
 MAX_HISTORY = 2000
 # However much a user dislikes, their likes stay what their list is about.
 _MAX_DISLIKED_SHARE = 0.5
-# Every vector strays a little into every slice.
 _SLIGHT_SHARE = 0.04
 _AVERAGED = np.array([ITEM_FEATURES.index(name) for name in AVERAGED])
 _CELLS_AT_ONCE = 1 << 19
@@ -27,7 +25,7 @@ class Tastes:
     """The H likes and dislikes that count lie end to end in `users`, `items` and `weights`."""
 
     def __init__(self, stock: Stock, histories: Sequence[History], tags: Sequence[int] = ()) -> None:
-        """Every user is also taken to have said that they like those distinct `tags`."""
+        """Every user is also taken to have said that they like those distinct `tags`, each worth a like."""
         self.stock, model = stock, stock.model
         self.count, self.histories, self.tags = len(histories), histories, np.array(tags, np.intp)
         ids, strengths, times = (list(chain.from_iterable(column)) for column in zip(*histories, strict=True))
@@ -58,7 +56,11 @@ class Tastes:
         shares = weights * rarities
         sums = sum(part @ shelf.vectors.reshape(part.shape[1], -1) for shelf, part in self.matrices(shares))
         if len(tags):
-            sums += self.stated.ravel()
+            stated = unit_vectors(model.embeddings.tag_vectors[self.tags])
+            slices = np.eye(model.embeddings.intents, dtype=np.float32)[
+                model.embeddings.tag_intents[self.tags]
+            ]
+            sums += (slices.T @ stated).ravel()
         lengths = np.sqrt(np.einsum("bd,bd->b", sums, sums))
         self.personal: Flags = lengths > 0
         """(B,). False where the model has learnt nothing of what the user likes."""
@@ -72,14 +74,6 @@ class Tastes:
         self.likes = np.maximum(self._by_user(liked), 1)
         """(B,). How many count, and at least 1."""
         self._focus = self.personal * lengths / np.maximum(self._by_user(np.abs(shares)) + len(tags), 1e-9)
-
-    @cached_property
-    def stated(self) -> Floats:
-        """(K, c). Each stated tag counts as a like of an item with only that tag."""
-        embeddings = self.stock.model.embeddings
-        stated = np.zeros(embeddings.vectors.shape[1:], np.float32)
-        np.add.at(stated, embeddings.tag_intents[self.tags], unit_vectors(embeddings.tag_vectors[self.tags]))
-        return stated
 
     def barred(self, allow_seen: bool) -> Flags:
         """(B, N). What must not be listed."""
@@ -99,9 +93,11 @@ class Tastes:
 
     def intent_shares(self) -> Floats:
         """(B, K). How the users' likes divide among the intents that are their own; the others have 0."""
-        vectors = self.stock.take(lambda shelf: shelf.vectors, self.items)
-        parts = np.einsum("hkc,hkc,h->kh", vectors, vectors, np.maximum(self.weights, 0))
-        totals = np.array([self._by_user(part) for part in parts]).T + np.linalg.norm(self.stated, axis=1)
+        embeddings = self.stock.model.embeddings
+        totals = np.zeros((self.count, embeddings.intents))
+        # By homes and not by slices, or a tag that is on everything would give everyone its intent.
+        np.add.at(totals, (self.users, self.stock.homes.take(self.items)), np.maximum(self.weights, 0))
+        totals += np.bincount(embeddings.tag_intents[self.tags], minlength=embeddings.intents)
         shares = totals / np.maximum(totals.sum(axis=1, keepdims=True), 1e-9)
         return np.asarray(shares * (shares >= np.minimum(_SLIGHT_SHARE, shares.max(axis=1, keepdims=True))))
 

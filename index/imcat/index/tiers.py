@@ -30,7 +30,7 @@ class Tiers:
     @cached_property
     def top(self) -> Floats:
         """(B, 1). The mean of its best."""
-        return _mean(np.sort(self.merits, axis=1)[:, -_TOP:])
+        return _top(self.merits)
 
     def places(self, items: Ints) -> Ints:
         """(B, P). Where each item is in its user's pool, or -1."""
@@ -53,7 +53,7 @@ class Tiers:
         edge = self._lowest(self._blends)
         merits = self.floor - _BELOW_POOL + np.minimum(blends - edge, 0)
         if (joining := seen & (blends >= edge)).any():
-            merits[joining] = np.maximum(blends + _mean(self.merits - self._blends), self.floor)[joining]
+            merits[joining] = np.maximum(blends + (self.top - _top(self._blends)), self.floor)[joining]
         return np.asarray(merits)
 
     def _lowest(self, values: Floats) -> Floats:
@@ -61,11 +61,11 @@ class Tiers:
         return np.where(lowest < np.inf, lowest, 0)
 
 
-def _mean(values: Floats) -> Floats:
-    """(B, 1). Of those that are finite, or 0."""
-    finite = values > -np.inf
-    counts = finite.sum(axis=1, keepdims=True, dtype=np.float32)
-    return np.asarray(np.where(finite, values, 0).sum(axis=1, keepdims=True) / np.maximum(counts, 1))
+def _top(values: Floats) -> Floats:
+    """(B, 1). The mean of the best that are not a seen item's, or 0."""
+    best = np.sort(values, axis=1)[:, -_TOP:]
+    counts = (unseen := best > SEEN).sum(axis=1, keepdims=True, dtype=np.float32)
+    return np.asarray(np.where(unseen, best, 0).sum(axis=1, keepdims=True) / np.maximum(counts, 1))
 
 
 def sort_keys(merits: Floats, items: Ints) -> Ints:

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from itertools import dropwhile
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from imcat.core.catalogue import MAX_OVERLAY
 from imcat.core.errors import ModelError, TrainingError
 from imcat.core.settings import Settings
 from imcat.core.store import Database, Reader, Snapshot
@@ -16,6 +19,8 @@ from imcat.index.versions import Versions
 from imcat.trainer.config import Device, TrainConfig
 from imcat.trainer.fitting import Reporter
 from imcat.trainer.learning import Learnt, Lesson, learn
+
+_NEW_FOR = timedelta(days=7)
 
 
 def read_snapshot(settings: Settings) -> Snapshot:
@@ -39,7 +44,24 @@ def train(settings: Settings, config: TrainConfig, device: Device, report: Repor
         snapshot = read_snapshot(settings)
         lesson, watermark = Lesson.of(snapshot.histories, snapshot.tags, config.seed), snapshot.revision
         del snapshot
-        return publish(learn(lesson, config, device, report, watermark), Versions(settings.models))
+        learnt = learn(lesson, config, device, report, watermark)
+        training = learnt.training.model_copy(update={"predecessors": _predecessors(settings)})
+        return publish(learnt._replace(training=training), Versions(settings.models))
+
+
+def _predecessors(settings: Settings) -> list[tuple[datetime, int]]:
+    """Items that came under these models stay new. One training interval is too short to earn likes in."""
+    if (live := live_manifest(settings)) is None:
+        return []
+    now = datetime.now(UTC)
+    earlier = [*live.training.predecessors, (now, live.training.watermark)]
+    with Database(settings) as database, Reader(database) as reader:
+        return list(
+            dropwhile(
+                lambda model: now - model[0] > _NEW_FOR or reader.count_retagged(model[1]) > MAX_OVERLAY // 2,
+                earlier,
+            )
+        )
 
 
 def live_manifest(settings: Settings) -> Manifest | None:

@@ -9,7 +9,7 @@ from pydantic_core import core_schema
 from imcat.core.catalogue import MAX_ATTRIBUTES, MAX_TAGS, MAX_TITLE_LENGTH, Scalar
 from imcat.core.errors import InputError
 from imcat.core.ids import MAX_ID_LENGTH, canonical_tag, check_id
-from imcat.core.rules import parse_cap, parse_condition
+from imcat.core.rules import CAP, CONDITION, parse_cap, parse_condition
 from imcat.core.times import parse_time
 
 MAX_N = 1000
@@ -48,14 +48,21 @@ def _one_or_more(kind: Any, most: int) -> BeforeValidator:
     )
 
 
+def _documented(pattern: str) -> Any:
+    """Only for the schema, since a validator can name the cause and a pattern cannot."""
+    return Field(json_schema_extra={"pattern": f"^{pattern}$"})
+
+
 def _at_most(count: int) -> Any:
     return Field(max_length=count, fail_fast=True)
 
 
 _TEXT = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)]
-_DIGITS = BeforeValidator(_digits, json_schema_input_type=_TEXT | int)
-Id = Annotated[str, AfterValidator(check_id), _DIGITS]
-Tag = Annotated[str, AfterValidator(_tag), _DIGITS]
+_PRINTABLE = Annotated[_TEXT, _documented(r"[^\x00-\x1f\x7f]+")]
+Id = Annotated[
+    str, AfterValidator(check_id), BeforeValidator(_digits, json_schema_input_type=_PRINTABLE | int)
+]
+Tag = Annotated[_TEXT, AfterValidator(_tag), BeforeValidator(_digits, json_schema_input_type=_TEXT | int)]
 Time = Annotated[float, BeforeValidator(_instant, json_schema_input_type=str | float)]
 Number = Annotated[float, Field(allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=1, le=MAX_N, description="How many.")]
@@ -65,8 +72,10 @@ Cursor = Annotated[str, Field(min_length=1, max_length=MAX_CURSOR_LENGTH)]
 Session = Annotated[list[Id], _at_most(MAX_BATCH), Field(description="Liked items, oldest first.")]
 Tags = Annotated[list[Tag], _at_most(MAX_TAGS)]
 
-_Condition = Annotated[str, Field(max_length=MAX_CONDITION_LENGTH), _parsable(parse_condition)]
-_Cap = Annotated[_TEXT, _parsable(parse_cap)]
+_Condition = Annotated[
+    str, Field(max_length=MAX_CONDITION_LENGTH), _parsable(parse_condition), _documented(CONDITION)
+]
+_Cap = Annotated[_TEXT, _parsable(parse_cap), _documented(CAP)]
 TagRule = Annotated[list[Tag], _at_most(MAX_RULES), _one_or_more(Tag, MAX_RULES)]
 Exclusions = Annotated[list[Id], _at_most(MAX_BATCH), _one_or_more(Id, MAX_BATCH)]
 Conditions = Annotated[list[_Condition], _at_most(MAX_RULES), _one_or_more(_Condition, MAX_RULES)]
