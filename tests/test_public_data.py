@@ -15,9 +15,12 @@ def train(*settings):
 
 def test_the_main_job_on_movielens(public_data):
     files = [public_data / "raw/ml-latest-small" / f"{name}.csv" for name in ("ratings", "movies", "tags")]
+    summary = imcat("import", "interactions", files[0]).stdout
+    assert "100,836 new interactions" in summary
+    assert "48,580 of 100,836 are liked" in summary
+    imcat("import", "items", *files[1:])
+    train("max_rounds=15")
     with serving("up", *files) as server:
-        assert "100,836 new interactions" in server.log()
-        assert "48,580 of 100,836 are liked" in server.log()
         films = server.json("/recommend/1")["items"]
         assert [film["title"][-1] for film in films] == [")"] * 10
         reason = server.json("/explain", user="1", item=films[0]["item"])["intents"][0]
@@ -26,6 +29,12 @@ def test_the_main_job_on_movielens(public_data):
         asked = [{"user": user, "item": item} for user in range(1, 101) for item in server.items(user)]
         leading = [reason for pair in asked for reason in server.json("/explain", **pair)["intents"][:1]]
         assert sum(bool(reason["tags"]) for reason in leading) > 0.5 * len(leading)
+
+        # Fashion rules this log, and best-sellers must not answer every question.
+        assert "Toy Story 2 (1999)" in [film["title"] for film in server.json("/similar/1", n=3)["items"]]
+        assert len(set(server.listed("/similar/1219")) & set(server.listed("/popular"))) <= 2
+        for film in server.send_json("POST", "/recommend", {"liked_tags": ["western"]})["items"]:
+            assert "western" in server.json("/items", item=film["item"])["tags"]
 
 
 def test_accuracy_on_lastfm(public_data):

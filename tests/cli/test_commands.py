@@ -7,7 +7,10 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
+from imcat.cli.data import import_files
+from imcat.core.catalogue import Item
 from imcat.core.errors import TrainingError
+from imcat.core.store import writing
 from imcat.index.versions import Versions
 from imcat.trainer import job
 from imcat.trainer.config import TrainConfig
@@ -33,6 +36,19 @@ def test_up_imports_trains_and_serves_and_does_not_train_twice():
             assert [entry["title"] for entry in server.json("/recommend/1")["items"]] == ["Thirty"]
             assert "4 or more out of 5 count as liked" in server.log()
             assert ("already learnt" in server.log()) == trained
+
+
+def test_starting_again_on_the_same_files_keeps_live_changes(settings, database, reader):
+    files = [Path("r.csv")], [Path("m.csv")]
+    Path("r.csv").write_text("user,item\n1,10\n")
+    for content, title in [("Ten", "Ten"), ("Ten", "Edited"), ("Newer", "Newer")]:
+        Path("m.csv").write_text(f"item,title\n10,{content}\n")
+        import_files(settings, *files)
+        assert reader.item("10").title == title
+        with writing(database) as writer:
+            writer.edit_items([("10", lambda _: Item("Edited"))])
+    import_files(settings, items=files[1])
+    assert reader.item("10").title == "Newer"
 
 
 def test_the_demo_keeps_to_its_own_folder_and_prints_a_request():

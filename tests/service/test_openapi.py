@@ -3,15 +3,8 @@ import subprocess
 
 from bench.harness import IMCAT
 
-CHECKS = [
-    "not_a_server_error",
-    "status_code_conformance",
-    "content_type_conformance",
-    "response_headers_conformance",
-    "response_schema_conformance",
-    "negative_data_rejection",
-    "unsupported_method",
-]
+# No schema can say which cursors, intents and attributes exist, so a request that fits one may be refused.
+CHECKS = ["--checks=all", "--exclude-checks=positive_data_acceptance"]
 
 
 def test_every_reference_resolves(server):
@@ -24,7 +17,7 @@ def test_schemathesis_finds_no_failure_and_no_mismatch(shop):
         IMCAT.with_name("schemathesis"),
         "run",
         f"{shop.base_url}/openapi.json",
-        f"--checks={','.join(CHECKS)}",
+        *CHECKS,
     ]
     options = ["--phases=coverage,fuzzing", "--max-examples=10", "--seed=0", "--generation-database=none"]
     done = subprocess.run(command + options, capture_output=True, text=True)

@@ -131,6 +131,7 @@ def test_any_id_works_in_path_and_query_and_has_its_own_list(server):
         ("/recommend/1?where=brand=[Alder", 422, "where[0]"),
         ("/recommend/1?max_per=brand", 422, "max_per[0]"),
         ("/recommend/1?max_per=brand:0", 422, "max_per[0]"),
+        ("/recommend/1?max_per=brnad:1", 422, "max_per"),
         ("/recommend/1?diversity=nan", 422, "diversity"),
         ("/recommend/1?cursor=é", 422, "cursor"),
         ("/similar/unheard", 404, "item"),

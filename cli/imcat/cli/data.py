@@ -26,7 +26,10 @@ def import_files(
     liked_from: float | None = None,
     dry_run: bool = False,
 ) -> None:
-    """In one transaction. `columns` is for the interactions if there are any, and otherwise for the items."""
+    """In one transaction. `columns` is for the interactions if there are any, and otherwise for the items.
+
+    Both kinds come together only at a service's start, which must not undo its live changes to the catalogue.
+    """
     from imcat.core.files.interactions import InteractionFile
     from imcat.core.files.items import ItemFile
     from imcat.core.files.table import Table
@@ -41,7 +44,7 @@ def import_files(
         if interaction_files:
             summary += import_interactions(writer, interaction_files, rating_scale, liked_from)
         if item_files:
-            summary += import_items(writer, item_files)
+            summary += import_items(writer, item_files, again=not interactions)
     typer.echo("\n".join([*summary, "This was a dry run; nothing was stored."] if dry_run else summary))
 
 

@@ -15,14 +15,14 @@ FINGERPRINT_BYTES = 5
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
 
 
-def check_id(text: str, kind: str = "an id") -> str:
+def check_id(text: str) -> str:
     """Return `text` unchanged if it can be an id."""
     if not text:
-        raise InputError(f"{kind} cannot be empty")
+        raise InputError("an id cannot be empty")
     if len(text) > MAX_ID_LENGTH:
-        raise InputError(f"{kind} has at most {MAX_ID_LENGTH} characters, not {len(text)}")
+        raise InputError(f"an id has at most {MAX_ID_LENGTH} characters, not {len(text)}")
     if _UNPRINTABLE.search(text):
-        raise InputError(f"{kind} cannot hold control characters")
+        raise InputError("an id cannot hold control characters")
     return text
 
 

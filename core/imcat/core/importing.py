@@ -50,8 +50,13 @@ def import_interactions(
     return summary
 
 
-def import_items(writer: Writer, files: Sequence[ItemFile]) -> list[str]:
-    """Merge the files into the catalogue. Returns the lines of a summary."""
+def import_items(writer: Writer, files: Sequence[ItemFile], *, again: bool = True) -> list[str]:
+    """Merge the files into the catalogue. Returns the lines of a summary.
+
+    Merging the same files `again` undoes what has been changed over HTTP since.
+    """
+    if not writer.note_item_files(" ".join(file.table.digest() for file in files)) and not again:
+        return ["The item files are as they were last imported, so the catalogue is left as it is."]
     catalogue = read_catalogue(files)
     deleted = []
 

@@ -5,7 +5,6 @@ import math
 import re
 from contextlib import suppress
 from decimal import Context, Decimal
-from functools import lru_cache
 from typing import NamedTuple
 
 from imcat.core.catalogue import Scalar
@@ -29,7 +28,6 @@ class Value(NamedTuple):
     time: float = math.nan
 
 
-@lru_cache(4096, typed=True)
 def comparable(value: Scalar) -> Value:
     text = canonical_tag(str(value))
     if _NUMBER.fullmatch(text):

@@ -23,7 +23,7 @@ from imcat.index.overlay import Overlay, Shelf
 from imcat.index.stock import Stock
 
 _RETAGGINGS_KEPT = 1024
-_FLAGS_KEPT = 16 << 20
+_FILTERS_KEPT = 128
 
 
 class Eligible:
@@ -65,9 +65,7 @@ class Catalogue:
         self._slots: Ints = np.arange(len(model.items))
         self._fingerprints = Fingerprints(model.items.ids)
         self._added_fingerprints = Fingerprints([])
-        self._eligible: LRUCache[Filter, Eligible] = LRUCache(
-            max(_FLAGS_KEPT, 16 * len(model.items)), lambda eligible: min(len(eligible.flags), 1 << 20) + 4096
-        )
+        self._eligible: LRUCache[Filter, Eligible] = LRUCache(_FILTERS_KEPT)
         self.follow(reader.freshness(None).catalogue_revision)
 
     @property

@@ -9,6 +9,7 @@ import numpy as np
 from cachetools import LRUCache
 
 from imcat.core.catalogue import Attribute
+from imcat.core.errors import InputError
 from imcat.core.ids import Vocabulary, canonical_tag
 from imcat.core.rules import Cap, Filter, Value, comparable
 from imcat.core.store import Reader
@@ -53,6 +54,12 @@ class Facts:
         for condition in rules.conditions:
             flags &= self.column(condition.attribute).meeting(condition, self._size)[slots]
         return flags
+
+    def check(self, caps: Sequence[Cap]) -> None:
+        """A misspelt cap would otherwise do nothing, and nobody would notice."""
+        for cap in caps:
+            if not len(self.column(cap.attribute).slots):
+                raise InputError(f"no item has the attribute {cap.attribute!r}", "max_per")
 
     def capped(self, slots: Ints, caps: Sequence[Cap], n: int) -> list[int]:
         """The places of the first `n` slots, passing over any that would break a cap."""

@@ -104,7 +104,8 @@ class Model(Predictor):
     @cached_property
     def digest(self) -> str:
         """Unlike the name, this differs between two services that trained in the same second."""
-        return hashlib.blake2b(repr(self.manifest.checksums).encode(), digest_size=8).hexdigest()
+        content = self.manifest.checksums, self.manifest.training.new_after
+        return hashlib.blake2b(repr(content).encode(), digest_size=8).hexdigest()
 
     @cached_property
     def tag_vocabulary(self) -> Vocabulary:

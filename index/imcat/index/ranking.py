@@ -68,7 +68,8 @@ class Orders:
 
     def leads(self, lists: Sequence[Ints]) -> list[Ints]:
         """For each user's distinct items, the intent that adds most, or else that the item is at home in."""
-        leads = _leads(self.scorer.contributions(_padded(lists))) if any(self._personal) else np.empty(0)
+        padded = _padded(lists, -1)
+        leads = self._leads(padded.clip(min=0), padded >= 0) if any(self._personal) else padded
         return [
             _unpadded(leads[user], items) if known else self._stock.homes.take(items)
             for user, (items, known) in enumerate(zip(lists, self._personal, strict=True))
@@ -103,10 +104,10 @@ class Orders:
         items, merits = items[rows, places], merits[rows, places]
         if intent is not None:
             scores, leads = scorer.scores(items), np.full(items.shape, intent)
-        elif not allow_seen and places.max() < tiers.items.shape[1]:
+        elif start == self._stock.size:
             scores, leads = merits, _leads(scorer.pool.contributions)[rows, places]
         else:
-            scores, leads = merits, _leads(scorer.contributions(items))
+            scores, leads = merits, self._leads(items, merits > -np.inf)
         lengths = (merits > -np.inf).sum(axis=1).tolist()
         return [
             self._ranking(listed[:length], values[:length], intents[:length])
@@ -114,6 +115,15 @@ class Orders:
                 items.tolist(), scores.tolist(), _or_none(leads), lengths, strict=True
             )
         ]
+
+    def _leads(self, items: Ints, wanted: Flags) -> Ints:
+        """(B, P). The pool's are known already."""
+        places = self.scorer.tiers().places(items)
+        leads = _leads(self.scorer.pool.contributions)[self._rows, places]
+        if (others := wanted & (places < 0)).any():
+            padded = _padded([row[chosen] for row, chosen in zip(items, others, strict=True)], -1)
+            leads[others] = _leads(self.scorer.contributions(padded.clip(min=0)))[padded >= 0]
+        return leads
 
     def _chart_order(self, intent: int | None) -> Ints:
         """With an intent, its own items come before the others."""
@@ -150,9 +160,9 @@ def _or_none(leads: Ints) -> list:  # type: ignore[type-arg]
     return np.where(leads >= 0, leads, np.array(None)).tolist()  # type: ignore[no-any-return]
 
 
-def _padded(lists: Sequence[Ints]) -> Ints:
+def _padded(lists: Sequence[Ints], filler: int = 0) -> Ints:
     """(B, P), with each list at the end of its row."""
-    rows = np.zeros((len(lists), max(1, *map(len, lists))), np.intp)
+    rows = np.full((len(lists), max(1, *map(len, lists))), filler, np.intp)
     for row, items in zip(rows, lists, strict=True):
         _unpadded(row, items)[:] = items
     return rows

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from imcat.core.ids import FINGERPRINT_BYTES, fingerprint
 from imcat.core.rules import Filter, parse_cap, parse_condition
+from imcat.index.catalogue import Catalogue
 from imcat.index.pages import Listing
 from imcat.service import cursors
 from imcat.service.schemas.fields import MAX_N
@@ -24,22 +25,27 @@ def _tidy(values: list[str]) -> tuple[str, ...]:
     return tuple(sorted(set(values))) if values else ()
 
 
-def ruled(rules: Rules, n: int, allow_seen: bool) -> Listing:
+def ruled(catalogue: Catalogue, rules: Rules, n: int, allow_seen: bool) -> Listing:
     """`allow_seen` holds unless the rules say otherwise."""
     conditions = tuple(map(parse_condition, _tidy(rules.where)))
+    caps = tuple(map(parse_cap, _tidy(rules.max_per)))
+    catalogue.facts.check(caps)
     return Listing(
         n,
         allow_seen=allow_seen if rules.allow_seen is None else rules.allow_seen,
         filter=Filter(_tidy(rules.tag), _tidy(rules.any_tag), _tidy(rules.not_tag), conditions),
-        caps=tuple(map(parse_cap, _tidy(rules.max_per))),
+        caps=caps,
         exclude=_tidy(rules.exclude),
     )
 
 
-def listing_of(place: Place, options: ListOptions, allow_seen: bool) -> Listing:
+def listing_of(catalogue: Catalogue, place: Place, options: ListOptions, allow_seen: bool) -> Listing:
+    catalogue.model.check_intent(options.intent)
     # One intent's list has nothing to be spread over.
     diversity = float(options.diversity) if options.intent is None else 0.0
-    listing = ruled(options, options.n, allow_seen)._replace(intent=options.intent, diversity=diversity)
+    listing = ruled(catalogue, options, options.n, allow_seen)._replace(
+        intent=options.intent, diversity=diversity
+    )
     if options.cursor is None:
         return listing
     served = cursors.unseal(_bound(place, listing), options.cursor, FINGERPRINT_BYTES, _MAX_SERVED)

@@ -8,6 +8,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.routing import Match
 
 from imcat.core.errors import ImcatError, InputError, NotFoundError
 from imcat.service.schemas.answers import FieldError, Problem
@@ -36,13 +37,21 @@ def _field_error(error: Mapping[str, Any]) -> FieldError:
     return FieldError(field="".join(steps).removeprefix(".") or "body", detail=cause)
 
 
-async def _answer(_request: Request, error: Exception) -> Response:
+def _methods(request: Request) -> list[str]:
+    """The router would name only those of the first route with this path."""
+    routes = [route for route in request.app.routes if route.matches(request.scope)[0] is not Match.NONE]
+    return sorted({method for route in routes for method in route.methods})
+
+
+async def _answer(request: Request, error: Exception) -> Response:
     match error:
         case RequestValidationError():
             return _bad_fields(422, [_field_error(entry) for entry in error.errors()[:_MAX_ERRORS]])
         case InputError():
             status = 404 if isinstance(error, NotFoundError) else 422
             return _bad_fields(status, [FieldError(field=error.field or "request", detail=str(error))])
+        case HTTPException(status_code=405):
+            return problem(405, error.detail, headers={"Allow": ", ".join(_methods(request))})
         case HTTPException():
             return problem(error.status_code, error.detail, headers=error.headers)
         case ClientDisconnect():

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import hashlib
 import io
 import re
 import zlib
@@ -55,6 +56,10 @@ class Table:
                 f"Call it {role!r} in the header or, if the file has none, name the columns with --columns"
             )
         return found
+
+    def digest(self) -> str:
+        with self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
 
     def rows(self) -> Iterator[list[str]]:
         records = self._records()

@@ -33,6 +33,8 @@ state = Table(
     Column("rating_scale", Double),
     Column("liked_from", Double),
     Column("erasures", BigInteger, nullable=False, server_default="0"),
+    # A digest of the files that the catalogue was last imported from.
+    Column("item_files", Text),
 )
 
 # `stamp` is drawn afresh whenever the user's history changes. Unlike a counter it does not

@@ -97,6 +97,11 @@ class Writer:
             accepted += added
         return Written(accepted, total - accepted)
 
+    def note_item_files(self, digest: str) -> bool:
+        """Returns whether they differ from those imported last."""
+        changed = update(state).where(state.c.item_files.is_distinct_from(digest)).values(item_files=digest)
+        return bool(self._connection.execute(changed).rowcount)
+
     def erase(self, user: str) -> None:
         erase(self._connection, user)
         self._erasures += 1

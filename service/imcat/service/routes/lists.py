@@ -29,7 +29,7 @@ async def recommend(worker: Worker, query: requests.UserList) -> Document:
     """The best items for the user. A user of whom nothing is known gets popular ones."""
     catalogue, subject = worker.catalogue_for(query.user)
     place = Place("recommend", query.user)
-    listing = _listing(worker, catalogue, place, query)
+    listing = listing_of(catalogue, place, query, worker.settings.allow_seen)
     page = await worker.recommender.page(catalogue, subject, listing)
     return _answer(catalogue, query.user, place, listing, page)
 
@@ -40,7 +40,7 @@ async def recommend_for_session(
 ) -> Document:
     """The same, for a cart or a visitor with no id. Nothing is stored."""
     catalogue, body = worker.catalogue(), _joined(query, body)
-    listing = _listing(worker, catalogue, _SESSION, body)
+    listing = listing_of(catalogue, _SESSION, body, worker.settings.allow_seen)
     [page] = pages(catalogue, listing, Orders(session_tastes(catalogue, body)))
     return _answer(catalogue, None, _SESSION, listing, page)
 
@@ -50,7 +50,7 @@ async def similar(worker: Worker, query: requests.SimilarList) -> Document:
     """The items most like this one, by who likes them and by their tags."""
     catalogue, place = worker.catalogue(), Place("similar", query.item)
     catalogue.number(query.item)
-    listing = _listing(worker, catalogue, place, query.model_copy(update={"allow_seen": False}))
+    listing = listing_of(catalogue, place, query.model_copy(update={"allow_seen": None}), allow_seen=False)
     page = await worker.recommender.page(catalogue, similar_to(query.item), listing)
     answer = _answer(catalogue, None, place, listing, page)
     return answer | {"source": "similar"} if page.ranking.source == "personal" else answer
@@ -60,7 +60,7 @@ async def similar(worker: Worker, query: requests.SimilarList) -> Document:
 async def popular(worker: Worker, query: requests.ListOptions) -> Document:
     """The most liked items as of the last training, which is what an unknown user gets."""
     catalogue, place = worker.catalogue(), Place("popular")
-    listing = _listing(worker, catalogue, place, query)
+    listing = listing_of(catalogue, place, query, worker.settings.allow_seen)
     return _answer(catalogue, None, place, listing, await worker.recommender.page(catalogue, NOBODY, listing))
 
 
@@ -69,7 +69,7 @@ async def trending(worker: Worker, query: requests.TrendingList) -> Document:
     """The items most liked within the `window` that ends now."""
     await worker.trending.refresh(query.window)
     catalogue, place = worker.catalogue(), Place("trending", query.window)
-    listing = _listing(worker, catalogue, place, query)
+    listing = listing_of(catalogue, place, query, worker.settings.allow_seen)
     orders = Orders(
         Tastes(catalogue.stock, [History()]), worker.trending.chart(catalogue.stock, query.window)
     )
@@ -107,11 +107,6 @@ def _joined(query: requests.Request, body: Body) -> Body:
     return body.model_copy(update={name: getattr(query, name) for name in query.model_fields_set})
 
 
-def _listing(worker: Worker, catalogue: Catalogue, place: Place, options: requests.ListOptions) -> Listing:
-    catalogue.model.check_intent(options.intent)
-    return listing_of(place, options, worker.settings.allow_seen)
-
-
 def _answer(catalogue: Catalogue, user: str | None, place: Place, listing: Listing, page: Page) -> Document:
     return answers.heading(catalogue, user, page.ranking.source) | {
         "request": answers.request_id(),
@@ -123,7 +118,7 @@ def _answer(catalogue: Catalogue, user: str | None, place: Place, listing: Listi
 def _rows(
     worker: Worker, catalogue: Catalogue, user: str | None, tastes: Tastes, options: requests.RowOptions
 ) -> Document:
-    listing = ruled(options, options.n, worker.settings.allow_seen)
+    listing = ruled(catalogue, options, options.n, worker.settings.allow_seen)
     found = rows(catalogue, tastes, listing, options.rows)
     shown, place = [item for _, page in found for item in page.ranking.items], Place("recommend", user)
     return answers.heading(catalogue, user, "personal" if tastes.personal[0] else "popular") | {

@@ -34,7 +34,7 @@ def _instant(value: Any) -> float:
 def _tag(text: str) -> str:
     if not (tag := canonical_tag(text)):
         raise InputError("a tag cannot be blank")
-    return check_id(tag, "a tag")
+    return tag
 
 
 def _parsable(parse: Callable[[str], object]) -> AfterValidator:

@@ -15,6 +15,7 @@ def upgrade() -> None:
     op.execute("UPDATE state SET catalogue_revision = catalogue_revision << 24")
     op.create_index("ix_items_tags_revision", "items", ["tags_revision"])
     op.add_column("state", sa.Column("erasures", sa.BigInteger, nullable=False, server_default="0"))
+    op.add_column("state", sa.Column("item_files", sa.Text))
     op.create_table(
         "erasures",
         sa.Column("digest", sa.LargeBinary, primary_key=True),
