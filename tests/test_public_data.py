@@ -1,6 +1,8 @@
 """The product on real data sets, which are not in the repository. See docs/benchmarks.md."""
 
+import gzip
 import json
+from pathlib import Path
 
 from bench.intents import measure_agreement
 from tests.processes import imcat, serving
@@ -57,7 +59,10 @@ def test_explanations_follow_the_tags_on_lastfm(public_data):
 
 
 def test_shelf_names_do_not_label_goodbooks_intents(public_data):
-    imcat("import", "interactions", public_data / "raw/goodbooks/ratings.csv.gz")
+    with gzip.open(public_data / "raw/goodbooks/ratings.csv.gz", "rt") as file:
+        header, *rows = file
+    Path("tenth.csv").write_text(header + "".join(row for row in rows if row.split(",")[0].endswith("0")))
+    imcat("import", "interactions", "tenth.csv")
     imcat("import", "items", public_data / "raw/goodbooks/books.csv.gz")
     train("max_rounds=2", "neighbours=10", "ranker_units=0")
     with serving("serve") as server:

@@ -1,4 +1,5 @@
 import multiprocessing
+import shutil
 import socket
 import subprocess
 import sys
@@ -51,7 +52,9 @@ def test_starting_again_on_the_same_files_keeps_live_changes(settings, database,
     assert reader.item("10").title == "Newer"
 
 
-def test_the_demo_keeps_to_its_own_folder_and_prints_a_request():
+def test_the_demo_keeps_to_its_own_folder_and_prints_a_request(shop_home):
+    # It would train this same model.
+    shutil.copytree(shop_home / "models", "imcat-demo/models")
     with serving("demo", env={"IMCAT_HOME": "real", "IMCAT_DATABASE_URL": "sqlite:///real.db"}) as server:
         assert server.json("/recommend/1")["source"] == "personal"
         assert "generated" in server.log()
@@ -59,8 +62,10 @@ def test_the_demo_keeps_to_its_own_folder_and_prints_a_request():
     assert [path.name for path in Path().iterdir()] == ["imcat-demo"]
 
 
-def test_the_scheduler_retrains_with_the_settings_last_chosen(home):
-    versions = Versions(home / "models")
+def test_the_scheduler_retrains_with_the_settings_last_chosen(settings):
+    versions = Versions(settings.models)
+    Path("r.csv").write_text("user,item,rating\n1,10,5\n1,20,3\n2,10,4\n2,30,5\n")
+    imcat("import", "interactions", "r.csv")
     imcat("train", "--set", "intents=4", "--set", "max_rounds=1", "--seed", "3")
     first = versions.current()
     assert "3 or more out of 5" in imcat("ratings", "--liked-from", "3").stdout

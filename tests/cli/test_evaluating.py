@@ -9,7 +9,7 @@ import pytest
 from imcat.index.versions import Versions
 from tests.processes import IMCAT, imcat
 
-QUICK = ["--set", "max_rounds=1", "--set", "dimensions=32"]
+QUICK = ["--set", "max_rounds=1", "--set", "dimensions=32", "--set", "tag_trust=1"]
 
 
 def test_evaluate_prints_json_writes_the_same_figures_to_a_page_and_publishes_nothing(home, model):
