@@ -10,7 +10,12 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
+import time
 from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
@@ -29,6 +34,7 @@ USERS = 60_000
 CACHED_USERS = 2_000
 SECONDS = 5
 KEY = "bench"
+CHANGING = "Cached, while the catalogue changes"
 PATH = "/recommend/copy-%d?n=20"
 
 
@@ -77,6 +83,37 @@ def load(port: int, users: int, core: int) -> dict[str, float]:
     return result
 
 
+@contextmanager
+def changing_catalogue(port: int, items: list[str]) -> Iterator[None]:
+    """Ten writes a second: a listed item is hidden, another repriced, and a third copied as a new one."""
+    done, touched = threading.Event(), []
+    client = httpx.Client(base_url=f"http://127.0.0.1:{port}", headers={"X-API-Key": KEY})
+
+    def write() -> None:
+        for n, item in enumerate(np.random.default_rng(0).permutation(items).tolist()):
+            started = time.monotonic()
+            if n % 3 == 2:
+                change = client.get("/items", params={"item": item}).json() | {"item": f"new-{time.time()}"}
+                touched.append({"item": change["item"], "deleted": True})
+            else:
+                change = (
+                    {"item": item, "hidden": True} if n % 3 else {"item": item, "attributes": {"price": n}}
+                )
+                touched.append({"item": item, "hidden": False})
+            client.post("/items", json=change).raise_for_status()
+            if done.wait(started + 0.1 - time.monotonic()):
+                return
+
+    with client, ThreadPoolExecutor(1) as pool:
+        writer = pool.submit(write)
+        try:
+            yield
+        finally:
+            done.set()
+        writer.result()
+        client.post("/items", json=touched).raise_for_status()
+
+
 def compare(home: Path, repeats: int) -> None:
     server_core, client_core = sorted(os.sched_getaffinity(0))[:2]
     services = {
@@ -109,9 +146,13 @@ def compare(home: Path, repeats: int) -> None:
                         answers = [client.get(PATH % n).json()["items"] for n in range(CACHED_USERS)]
                     lists[name] = [{entry["item"] for entry in answer} for answer in answers]
                     runs[name, "Cached"].append(load(port, CACHED_USERS, client_core))
+                    if name == "imcat":
+                        with changing_catalogue(port, sorted(set().union(*lists[name]))):
+                            runs[name, CHANGING].append(load(port, CACHED_USERS, client_core))
     if np.mean([len(ours & theirs) for ours, theirs in zip(*lists.values(), strict=True)]) < 5:
         sys.exit("the two services' lists have little in common, so one of them is broken")
-    for case in ("Cached", "Uncached"):
+    runs["baseline", CHANGING] = runs["baseline", "Cached"]
+    for case in ("Cached", CHANGING, "Uncached"):
         ours, theirs = (
             median(r["requests"] / r["seconds"] for r in runs[name, case]) for name in ("imcat", "baseline")
         )

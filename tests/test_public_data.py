@@ -1,5 +1,6 @@
 """The product on real data sets, which are not in the repository. See docs/benchmarks.md."""
 
+import csv
 import gzip
 import json
 from pathlib import Path
@@ -33,7 +34,8 @@ def test_the_main_job_on_movielens(public_data):
         assert sum(bool(reason["tags"]) for reason in leading) > 0.5 * len(leading)
 
         # Fashion rules this log, and best-sellers must not answer every question.
-        assert "Toy Story 2 (1999)" in [film["title"] for film in server.json("/similar/1", n=3)["items"]]
+        for film in server.listed("/similar/1", n=3):
+            assert "animation" in server.json("/items", item=film)["tags"]
         assert len(set(server.listed("/similar/1219")) & set(server.listed("/popular"))) <= 2
         for film in server.send_json("POST", "/recommend", {"liked_tags": ["western"]})["items"]:
             assert "western" in server.json("/items", item=film["item"])["tags"]
@@ -59,11 +61,15 @@ def test_explanations_follow_the_tags_on_lastfm(public_data):
 
 
 def test_shelf_names_do_not_label_goodbooks_intents(public_data):
-    with gzip.open(public_data / "raw/goodbooks/ratings.csv.gz", "rt") as file:
-        header, *rows = file
-    Path("tenth.csv").write_text(header + "".join(row for row in rows if row.split(",")[0].endswith("0")))
-    imcat("import", "interactions", "tenth.csv")
-    imcat("import", "items", public_data / "raw/goodbooks/books.csv.gz")
+    for kind, name in [("interactions", "ratings"), ("items", "books")]:
+        with gzip.open(public_data / f"raw/goodbooks/{name}.csv.gz", "rt", encoding="utf-8") as file:
+            rows = csv.DictReader(file)
+            some = [
+                row for row in rows if int(row["book_id"]) <= 3000 and int(row.get("user_id", 0)) % 10 == 0
+            ]
+        with Path("some.csv").open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows([some[0].keys(), *(row.values() for row in some)])
+        imcat("import", kind, "some.csv")
     train("max_rounds=2", "neighbours=10", "ranker_units=0")
     with serving("serve") as server:
         labelling = {
