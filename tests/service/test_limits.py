@@ -5,7 +5,7 @@ from http.client import HTTPResponse
 import pytest
 
 from imcat.core.catalogue import MAX_ATTRIBUTES, MAX_TAGS, MAX_TITLE_LENGTH
-from imcat.service.schemas.fields import MAX_BATCH, MAX_BODY_BYTES, MAX_RULES
+from imcat.service.schemas.fields import MAX_BATCH, MAX_BODY_BYTES, MAX_CONDITIONS, MAX_RULES
 
 BODIES = [("POST", f"/{route}") for route in ("interactions", "items", "recommend", "rows", "explain")]
 BODIES += [("PUT", "/items/limits"), ("PATCH", "/items/limits")]
@@ -44,6 +44,7 @@ def test_deep_nesting_and_a_flood_of_unknown_fields_are_refused(server, method, 
         ("/recommend", "liked_tags", MAX_TAGS, numbered),
         ("/recommend", "exclude", MAX_BATCH, numbered),
         ("/recommend", "any_tag", MAX_RULES, numbered),
+        ("/recommend", "where", MAX_CONDITIONS, ["price>0"].__mul__),
         ("/recommend", "n", 1000, int),
     ],
 )

@@ -17,7 +17,8 @@ MAX_BATCH = 10_000
 MAX_BODY_BYTES = 8 << 20
 MAX_CURSOR_LENGTH = 8000
 MAX_RULES = 100
-MAX_CONDITION_LENGTH = 16_000
+MAX_CONDITIONS = 20
+MAX_CONDITION_LENGTH = 4000
 MAX_VALUES = 1000
 
 
@@ -78,8 +79,8 @@ _Condition = Annotated[
 _Cap = Annotated[_TEXT, _parsable(parse_cap), _documented(CAP)]
 TagRule = Annotated[list[Tag], _at_most(MAX_RULES), _one_or_more(Tag, MAX_RULES)]
 Exclusions = Annotated[list[Id], _at_most(MAX_BATCH), _one_or_more(Id, MAX_BATCH)]
-Conditions = Annotated[list[_Condition], _at_most(MAX_RULES), _one_or_more(_Condition, MAX_RULES)]
-Caps = Annotated[list[_Cap], _at_most(MAX_RULES), _one_or_more(_Cap, MAX_RULES)]
+Conditions = Annotated[list[_Condition], _at_most(MAX_CONDITIONS), _one_or_more(_Condition, MAX_CONDITIONS)]
+Caps = Annotated[list[_Cap], _at_most(MAX_CONDITIONS), _one_or_more(_Cap, MAX_CONDITIONS)]
 
 _SCALARS: list[Any] = [
     core_schema.str_schema(),
