@@ -19,6 +19,7 @@ _SHARES = np.array([0.5, 0, 0, 0, 0.5], np.float32)
 # The affinity that earns the pool's lowest merit. One of 1 earns the mean of its best.
 _ADMISSION = 0.35
 _LEAST_SPREAD = 0.1
+_MAX_SCALE = 20
 _STEPS = 254
 _ROUNDING = 1e-3
 
@@ -28,6 +29,8 @@ class Newcomers:
         """`scales` (S, B, 1) are the sources'."""
         self._blend = blend
         self._weights = scales * _SHARES[:, None, None]
+        # The scale is 0 for a user who has met all that suits them, and who most wants what is new.
+        self._weights[0] = _SHARES[0] * np.where(scales[0] > 0, np.minimum(scales[0], _MAX_SCALE), _MAX_SCALE)
 
     def merits(self, shelf: Shelf, tiers: Tiers, intent: int | None) -> Floats:
         """(B, V)."""

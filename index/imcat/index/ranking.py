@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -141,10 +141,8 @@ class Orders:
         return np.asarray(items[np.logical_and.accumulate(settled) & ~barred[items]][:depth])
 
     def _charted(self, items: Ints, intent: int | None) -> Ranking:
-        scores = self._chart.scores.take(items).tolist()
-        return self._ranking(items.tolist(), scores, [intent] * len(items))._replace(
-            source=self._chart.source
-        )
+        ids, scores = [self._stock.ids[item] for item in items.tolist()], self._chart.scores.take(items)
+        return Ranking(self._chart.source, ids, scores.tolist(), [intent] * len(ids))
 
     def _ranking(self, items: list[int], scores: list[float], intents: list[int | None]) -> Ranking:
         return Ranking("personal", list(map(self._stock.ids.__getitem__, items)), scores, intents)
@@ -156,8 +154,9 @@ def _leads(contributions: Floats) -> Ints:
     return np.where(np.take_along_axis(contributions, leads[..., None], 2)[..., 0] > 0, leads, -1)
 
 
-def _or_none(leads: Ints) -> list:  # type: ignore[type-arg]
-    return np.where(leads >= 0, leads, np.array(None)).tolist()  # type: ignore[no-any-return]
+def _or_none(leads: Ints) -> Any:
+    """As lists, with None for -1."""
+    return np.where(leads >= 0, leads, np.array(None)).tolist()
 
 
 def _padded(lists: Sequence[Ints], filler: int = 0) -> Ints:
