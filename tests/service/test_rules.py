@@ -71,6 +71,8 @@ def test_a_hundred_near_identical_items_give_two_of_a_brand(large):
     assert large.items("2", max_per="maker:2", where="maker=same") == best[:2]
     first = large.json("/recommend/2", max_per="maker:2", where="maker=same")
     assert large.items("2", max_per="maker:2", where="maker=same", cursor=first["next"]) == best[2:4]
+    large.change({"item": best[50], "attributes": {"maker": "Other"}})
+    assert large.items("2", max_per="maker:2") == [*best[:2], best[50], *best[100:107]]
 
 
 @pytest.mark.parametrize(
