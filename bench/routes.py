@@ -7,6 +7,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from http.client import HTTPConnection
+from itertools import product
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -16,6 +17,7 @@ from bench.harness import IMCAT, arguments, imcat, import_split, listening, prin
 from bench.matrices import read_pairs
 
 REQUESTS = 200
+TURN = 50
 PLAIN = "`GET /recommend/{user}`"
 Request = Callable[[str, int], tuple[str, str] | tuple[str, str, object]]
 """From a user for whom nothing is cached, and the request's number."""
@@ -147,9 +149,9 @@ def time_requests(
     times, turns = defaultdict(list), list(enumerate(routes.items()))
     first_write = list(routes).index("`POST /interactions`, one")
     for part in (turns[:first_write], turns[first_write:]):
-        for n in range(len(histories)):
-            for k, (name, request) in part:
-                times[name].append(send(connection, *request(f"copy-{n}-{k}", n))[0])
+        for start, (k, (name, request)) in product(range(0, len(histories), TURN), part):
+            calls = [request(f"copy-{n}-{k}", n) for n in range(start, start + TURN)]
+            times[name] += [send(connection, *call)[0] for call in calls]
 
     for n in range(20):
         batch = [{"user": f"batch-{n}-{k // 10}", "item": item} for k, item in enumerate(items[:1000])]

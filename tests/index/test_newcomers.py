@@ -31,12 +31,15 @@ def test_they_move_no_other_items_score(model, history, tags):
 
 
 @given(histories, tag_lists, intents)
-def test_a_users_reach_holds_every_item_that_enters_their_pool(model, history, tags, intent):
-    stock = stock_with(model, tags)
-    scorer = Scorer(Tastes(stock, [history]))
-    [reach], [merits] = scorer.newcomers.reaches(intent), scorer.sweep(stock.learnt, intent)
-    for row in np.flatnonzero(merits >= scorer.tiers(intent).floor[0]):
-        assert Arrivals.of(stock.shelves[1], [row]).within(reach)
+def test_the_places_that_a_reach_calls_unmoved_are_so(model, history, tags, intent):
+    stock, before = stock_with(model, tags), Orders(Tastes(Stock(model), [history]))
+    [reach], [old], [new] = (
+        before.scorer.reaches(intent),
+        before.heads(intent),
+        Orders(Tastes(stock, [history])).heads(intent),
+    )
+    unmoved = Arrivals.of(stock.shelves[1], np.arange(len(tags))).unmoved(reach)
+    assert old.items[:unmoved] == new.items[:unmoved]
 
 
 @given(histories, tag_lists)

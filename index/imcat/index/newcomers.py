@@ -8,9 +8,8 @@ items roughly their share of the lists, among the users whom they suit, until th
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from imcat.index.arrays import Floats, Ints
+from imcat.index.arrays import Floats, Ints, entries
 from imcat.index.blend import Blend
 from imcat.index.overlay import Shelf
 from imcat.index.tiers import Tiers
@@ -42,34 +41,50 @@ class Newcomers:
         """(S, B, 1). What each unscaled source is multiplied by."""
         return self._weights * _slope(tiers)
 
-    def reaches(self, intent: int | None) -> list[bytes]:
-        """What `Arrivals` needs of each user. The tags' coefficients are rounded up to a byte."""
+    def reaches(self, tiers: Tiers, intent: int | None, replaced: Ints) -> list[bytes]:
+        """What `Arrivals` needs of each user: the terms of an affinity, and the one that each place takes.
+
+        The tags' coefficients are rounded up to a byte.
+        """
         weights, (vectors, offsets) = self._weights, self._blend.intents.query(intent)
         in_favour = np.maximum(self._blend.tags.coefficients(intent), 0)
         steps = in_favour.max(axis=1, keepdims=True, initial=1e-30) / _STEPS
-        terms = [_ADMISSION - _ROUNDING + weights[0] * offsets, weights[-1] * steps, weights[0] * vectors]
-        floats, votes = np.concatenate(terms, axis=1, dtype=np.float32), np.ceil(in_favour / steps)
-        return [
-            row.tobytes() for row in np.concatenate([floats.view(np.uint8), votes.astype(np.uint8)], axis=1)
-        ]
+        merits = (
+            np.where(np.isin(tiers.items, replaced), -np.inf, tiers.merits) if len(replaced) else tiers.merits
+        )
+        admission = _ADMISSION - _ROUNDING + weights[0] * offsets
+        ladder = admission + (np.sort(merits, axis=1) - tiers.floor) / _slope(tiers) * (1 - _ROUNDING)
+        floats = np.concatenate(
+            [admission, weights[-1] * steps, weights[0] * vectors, ladder], 1, dtype=np.float32
+        )
+        votes = np.ceil(in_favour / steps).astype(np.uint8)
+        return [row.tobytes() for row in np.concatenate([floats.view(np.uint8), votes], axis=1)]
 
 
 class Arrivals(NamedTuple):
     """Some of an overlay's items, held ready to be tried against cached lists."""
 
     vectors: Floats
-    marks: csr_array
+    tags: Ints
+    owners: Ints
+    """Each tag's item."""
+    width: int
+    """M."""
 
     @classmethod
     def of(cls, shelf: Shelf, rows: Ints) -> Self:
-        return cls(shelf.vectors[rows].reshape(len(rows), -1), shelf.ridge.marks[rows])
+        marks = shelf.ridge.marks
+        owners, places = entries(marks, rows)
+        return cls(shelf.vectors[rows].reshape(len(rows), -1), marks.indices[places], owners, marks.shape[1])
 
-    def within(self, reach: bytes) -> bool:
-        """False only if none of them can enter that user's pool."""
-        floats = np.frombuffer(reach, np.float32, 2 + self.vectors.shape[1])
-        bar, step, vector = floats[0], floats[1], floats[2:]
-        squares = np.square(np.frombuffer(reach, np.uint8, offset=floats.nbytes), dtype=np.float32)
-        return bool((self.vectors @ vector + step * np.sqrt(self.marks @ squares)).max() >= bar)
+    def unmoved(self, reach: bytes) -> int | None:
+        """How many places of that user's head are sure to stay as they are, or None if all are."""
+        floats = np.frombuffer(reach, np.float32, (len(reach) - self.width) // 4)
+        votes = np.frombuffer(reach, np.uint8, offset=floats.nbytes).take(self.tags)
+        (count, dimensions), admission, step = self.vectors.shape, floats[0], floats[1]
+        lengths = np.sqrt(np.bincount(self.owners, np.square(votes, dtype=np.float64), count))
+        most = (self.vectors @ floats[2 : 2 + dimensions] + step * lengths).max()
+        return None if most < admission else int(np.count_nonzero(floats[2 + dimensions :] > most))
 
 
 def _slope(tiers: Tiers) -> Floats:

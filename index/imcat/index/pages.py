@@ -55,7 +55,7 @@ def from_head(catalogue: Catalogue, listing: Listing, head: Ranking) -> Page | N
     n, needed = listing.n, listing.n + listing.paged
     plain = listing.filter == _NO_FILTER and not (listing.caps or listing.exclude or listing.served)
     if plain and len(head.items) >= needed and catalogue.withheld.isdisjoint(head.items[:needed]):
-        return Page(Ranking(head.source, head.items[:n], head.scores[:n], head.intents[:n]), True)
+        return Page(head.first(n), True)
     items = catalogue.stock.places(head.items)
     places = np.flatnonzero(_eligible(catalogue, listing).take(items) & (items >= 0))
     picked = places[_picks(catalogue, listing, items[places])]

@@ -22,6 +22,9 @@ class Ranking(NamedTuple):
     intents: list[int | None]
     """The intent asked for, or else the one that adds most to each score, if any adds to it."""
 
+    def first(self, count: int) -> "Ranking":
+        return Ranking(self.source, self.items[:count], self.scores[:count], self.intents[:count])
+
     def at(self, places: Sequence[int]) -> "Ranking":
         items, scores, intents = self[1:]
         return Ranking(

@@ -51,7 +51,7 @@ class Scorer:
         contributions = np.einsum("sbp,sbpk->bpk", self._pool_gates, parts)
         scores = np.einsum("bpk->bp", contributions) + model.baselines.take(items) + offsets
         self.pool = Pool(items, unseen, scaled, described, scores, contributions)
-        self.newcomers = Newcomers(blend, scales)
+        self._newcomers = Newcomers(blend, scales)
         self._tiers: dict[int | None, Tiers] = {}
 
     def tiers(self, intent: int | None = None) -> Tiers:
@@ -78,8 +78,11 @@ class Scorer:
         """(B, N - start). The merits of every item from `start`, which is 0 or I."""
         tiers = self.tiers(intent)
         parts = [] if start else [tiers.of_all(self.blend.sweep(intent))]
-        parts += [self.newcomers.merits(shelf, tiers, intent) for shelf in self._stock.shelves[1:]]
+        parts += [self._newcomers.merits(shelf, tiers, intent) for shelf in self._stock.shelves[1:]]
         return np.concatenate(parts, axis=1)
+
+    def reaches(self, intent: int | None) -> list[bytes]:
+        return self._newcomers.reaches(self.tiers(intent), intent, self._stock.replaced)
 
     def contributions(self, items: Ints) -> Floats:
         """(B, P) distinct items -> (B, P, K). With the baseline, these add up to `scores`."""
@@ -96,5 +99,5 @@ class Scorer:
         pooled: Floats = self._pool_gates[:, self._rows, places]
         gates = np.where(places >= 0, pooled, self.blend.gates(items))
         if self._stock.added:
-            return np.where(items < self._stock.learnt, gates, self.newcomers.gates(self.tiers()))
+            return np.where(items < self._stock.learnt, gates, self._newcomers.gates(self.tiers()))
         return gates

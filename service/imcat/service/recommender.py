@@ -89,13 +89,15 @@ class Recommender:
 
     async def _entry(self, miss: _Miss) -> Entry:
         entry = self._local.get(miss.key)
-        return entry if entry and entry.holds(miss.catalogue) else await self._misses.submit(miss)
+        return (
+            entry if entry and entry.serves(miss.catalogue, miss.listing) else await self._misses.submit(miss)
+        )
 
     async def _resolve(self, misses: list[_Miss]) -> list[Entry]:
         wanted, found = {miss.key: miss for miss in misses}, {}
         cached = await self._shared.get(list(wanted)) if self._shared else []
         for miss, entry in zip(wanted.values(), cached, strict=False):
-            if entry and entry.holds(miss.catalogue):
+            if entry and entry.serves(miss.catalogue, miss.listing):
                 found[miss.key] = entry
                 self._local.keep(miss.key, entry)
         for miss, entry in _ranked([miss for key, miss in wanted.items() if key not in found]):
@@ -128,6 +130,6 @@ def _heads(
     tastes: Tastes, intent: int | None, allow_seen: bool
 ) -> Iterator[tuple[Ranking, list[str], bytes]]:
     orders, personal = Orders(tastes), tastes.personal.tolist()
-    found = orders.scorer.newcomers.reaches(intent) if any(personal) else []
+    found = orders.scorer.reaches(intent) if any(personal) else []
     reaches = [found[user] if known else b"" for user, known in enumerate(personal)]
     return zip(orders.heads(intent, allow_seen), tastes.unlearnt(), reaches, strict=True)
