@@ -54,7 +54,7 @@ def test_popular_is_what_a_stranger_gets(server):
     assert server.json("/popular", n=30)["items"] == server.json("/recommend/nobody at all", n=30)["items"]
 
 
-def test_trending_follows_likes_in_its_window_at_once(shop):
+def test_trending_counts_the_likes_in_its_window_and_forgets_an_erased_user_at_once(shop):
     def likes(item, users, hours_ago, **more):
         return [
             {"user": f"{item} {n}", "item": item, "time": time.time() - 3600 * hours_ago, **more}

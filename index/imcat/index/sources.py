@@ -57,9 +57,8 @@ class IntentSource:
 
     def _products(self, vectors: Floats, intent: int | None) -> Floats:
         # Unlike a matrix product, this rounds an item's score alike however many are scored.
-        return np.asarray(
-            np.vecdot(vectors, _part(self._tastes.vectors, intent)[:, None]) - self._offset(intent)
-        )
+        products = np.einsum("...d,...d->...", vectors, _part(self._tastes.vectors, intent)[:, None])
+        return np.asarray(products - self._offset(intent))
 
     def _offset(self, intent: int | None) -> Floats:
         offsets = self._offsets if intent is None else self._offsets[:, intent : intent + 1]

@@ -89,9 +89,9 @@ class Recommender:
 
     async def _entry(self, miss: _Miss) -> Entry:
         entry = self._local.get(miss.key)
-        return (
-            entry if entry and entry.serves(miss.catalogue, miss.listing) else await self._misses.submit(miss)
-        )
+        if entry and entry.serves(miss.catalogue, miss.listing):
+            return entry
+        return await self._misses.submit(miss)
 
     async def _resolve(self, misses: list[_Miss]) -> list[Entry]:
         wanted, found = {miss.key: miss for miss in misses}, {}

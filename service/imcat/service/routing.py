@@ -65,10 +65,8 @@ class _Query:
 
 def _in_a_url(schema: Document) -> Document:
     """JSON may spell a value in several ways, of which the first is the one for a URL."""
-    first: Document = {key: value for key, value in schema.items() if value is not None} | schema.get(
-        "anyOf", [{}]
-    )[0]
-    first.pop("anyOf", None)
+    first: Document = {key: value for key, value in schema.items() if value is not None}
+    first |= first.pop("anyOf", [{}])[0]
     return first | {"items": _in_a_url(first["items"])} if "items" in first else first
 
 
@@ -135,6 +133,9 @@ class Router:
                 return Response(status_code=204)
             return Response(orjson.dumps(document), media_type="application/json")
 
+        documented: Document = {"parameters": query.parameters()}
+        if body:
+            documented["requestBody"] = body.documented()
         route = _Route(
             re.sub("}$", ":path}", path),
             endpoint,
@@ -146,7 +147,6 @@ class Router:
             status_code=200 if answer else 204,
             response_model=answer,
             responses={"default": _PROBLEM},
-            openapi_extra={"parameters": query.parameters()}
-            | ({"requestBody": body.documented()} if body else {}),
+            openapi_extra=documented,
         )
         self.routes.append(route)

@@ -11,8 +11,8 @@ from imcat.index.stock import Chart, Stock
 
 MAX_INTERACTIONS = 50_000
 _MAX_AGE = 10.0
-# A count is reused, though the store has changed, for a step of its age for each step of its size.
-_AGE_STEPS = 100
+# Though the store has changed, a count is reused for a tenth of a second for each so many likes in it.
+_LIKES_A_TENTH = 500
 _CLOCK_SKEW = 300
 
 
@@ -57,8 +57,7 @@ class Trending:
                 size += len(history.items)
                 for item, strength in zip(history.items, history.strengths, strict=True):
                     heat[item] += max(strength, 0)
-            lifetime = size * _AGE_STEPS // MAX_INTERACTIONS * _MAX_AGE / _AGE_STEPS
-            return _Count(heat, made, lifetime, reader.revision(), _terms(reader))
+            return _Count(heat, made, size // _LIKES_A_TENTH / 10, reader.revision(), _terms(reader))
 
 
 def _terms(reader: Reader) -> object:
