@@ -12,7 +12,7 @@ from bench.cold import histories, trained_without
 from bench.harness import arguments, print_header, print_row
 from bench.matrices import Matrices, recall
 from imcat.index.diversity import diversified
-from imcat.index.overlay import Overlay, Shelf
+from imcat.index.overlay import Overlay
 from imcat.index.ranking import Orders, Ranking
 from imcat.index.stock import Stock
 from imcat.index.tastes import in_batches
@@ -36,7 +36,7 @@ def measure(split: Path) -> tuple[list[str], list[str]]:
     new = np.array(data.items)[is_new].tolist()
     model = trained_without(split, set(), set(new))
     tags = {id_: sorted(model.embeddings.item_tags[[model.items.number(id_)]].indices) for id_ in new}
-    stock = Stock(model, Overlay([], Shelf.of_tags(model, [])).changed(model, [], tags))
+    stock = Stock(model, Overlay.empty(model).changed(model, [], tags))
     seen, likes = data.train + data.valid, (data.train @ diags(~is_new, dtype=np.float32)).tocsr()
     users = np.flatnonzero((likes.getnnz(axis=1) > 0) & (data.test.getnnz(axis=1) > 0))
     known, wanted = histories(data, likes, seen, users), histories(data, data.test, data.test, users)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from imcat.cli.shop import HOBBIES
 from imcat.index.newcomers import Arrivals
-from imcat.index.overlay import Overlay, Shelf
+from imcat.index.overlay import Overlay
 from imcat.index.ranking import Orders
 from imcat.index.scoring import Scorer
 from imcat.index.stock import Stock
@@ -17,7 +17,7 @@ tag_lists = st.lists(st.sets(st.integers(0, 50), max_size=5).map(sorted), min_si
 
 
 def stock_with(model, tags):
-    empty = Overlay([], Shelf.of_tags(model, []))
+    empty = Overlay.empty(model)
     return Stock(model, empty.changed(model, [], {f"new {n:02}": one for n, one in enumerate(tags)}))
 
 

@@ -72,22 +72,22 @@ class Reference:
         tags = [sorted(set(model.tag_vocabulary.numbers(self.items[id_]["tags"]))) for id_ in added]
         return Stock(model, Overlay(added, Shelf.of_tags(model, tags)))
 
-    def tastes(self, model, route, subject):
+    def asker(self, model, route, subject):
+        """The stock that ranks for them, their history, and their stated tags."""
         stock = self.stock(model)
         if route == "similar":
-            return Tastes(stock.for_purpose("similar"), [History.of_session([subject])])
+            return stock.for_purpose("similar"), History.of_session([subject]), []
         if route == "session":
             history, tags = History.of_session(subject[0]), sorted(model.tag_vocabulary.numbers(subject[1]))
-            return Tastes(stock.for_purpose("stated tags") if tags else stock, [history], tags)
-        return Tastes(stock, [self.history(subject)])
+            return stock.for_purpose("stated tags") if tags else stock, history, tags
+        return stock, self.history(subject), []
 
     def page(self, model, route, subject, options, served):
         """Its entries, without their intents, and whether there is more."""
-        tastes = self.tastes(model, route, subject)
-        orders, ids, intent = Orders(tastes), tastes.stock.ids, options.get("intent")
+        stock, history, tags = self.asker(model, route, subject)
+        orders, ids, intent = Orders(Tastes(stock, [history], tags)), stock.ids, options.get("intent")
         scores, merits = self._scores(orders, route, intent)
         allow_seen = options.get("allow_seen") and route != "similar"
-        [history] = tastes.histories
         barred = {item for item, strength in zip(*history[:2], strict=True) if strength < 0 or not allow_seen}
         barred |= {*served, *options.get("exclude", [])}
         numbers = {id_: number for number, id_ in enumerate(ids)}

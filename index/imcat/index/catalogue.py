@@ -19,7 +19,7 @@ from imcat.index.facts import Facts
 from imcat.index.fingerprints import Fingerprints
 from imcat.index.model import Model
 from imcat.index.newcomers import Arrivals
-from imcat.index.overlay import Overlay, Shelf
+from imcat.index.overlay import Overlay
 from imcat.index.stock import Stock
 
 _RETAGGINGS_KEPT = 1024
@@ -57,8 +57,7 @@ class Catalogue:
         self.withheld: set[str] = set()
         """Hidden or deleted."""
         self._withheld_learnt = np.zeros(len(model.items), np.bool_)
-        self._overlay = Overlay([], Shelf.of_tags(model, []))
-        self._tags_revisions: dict[str, int] = {}
+        self._overlay = Overlay.empty(model)
         self._added: list[tuple[str, int]] = []
         self._retaggings = [(0, "")]
         self._retagged: dict[int, Retagged | None] = {}
@@ -157,8 +156,8 @@ class Catalogue:
             [self._slots[: self.stock.learnt], np.array(self.facts.slots(added), np.intp)]
         )
         self._added_fingerprints = Fingerprints(added)
-        self._tags_revisions |= {state.id: state.tags_revision for state in states}
-        self._added = [(id_, self._tags_revisions[id_]) for id_ in added]
+        revisions = dict(self._added) | {state.id: state.tags_revision for state in states}
+        self._added = [(id_, revisions[id_]) for id_ in added]
         self._retaggings += sorted((state.tags_revision, state.id) for state in states)
         del self._retaggings[:-_RETAGGINGS_KEPT]
         self._retagged.clear()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from imcat.index.arrays import Embeddings, Floats
+from imcat.index.arrays import Embeddings, Floats, row_lengths
 
 _LABEL_TAGS = 3
 _LABEL_CANDIDATES = 20
@@ -32,7 +32,7 @@ def distinctiveness(arrays: Embeddings) -> Floats:
     """
     items, tags = arrays.item_tags.nonzero()
     homes = arrays.home_intents
-    weights = (1.0 + arrays.likes) * (np.diff(arrays.item_tags.indptr) > 0)
+    weights = (1.0 + arrays.likes) * (row_lengths(arrays.item_tags) > 0)
     total = max(weights.sum(), 1)
     shares = np.bincount(homes, weights, minlength=arrays.intents) / total
     counts = np.bincount(tags, weights[items])

@@ -8,7 +8,7 @@ import numpy as np
 
 from imcat.core.errors import InputError
 from imcat.core.ids import Vocabulary
-from imcat.index.arrays import Embeddings, Floats, Ints, Neighbours, TagRidge
+from imcat.index.arrays import Embeddings, Floats, Ints, Neighbours, TagRidge, row_lengths
 from imcat.index.labels import Intent
 from imcat.index.manifest import Manifest
 from imcat.index.ranker import COUNTS, Purpose, Ranker
@@ -40,7 +40,7 @@ class Predictor:
         columns = [
             np.log1p(likes),
             np.log1p(self.trend) - np.log1p(likes),
-            np.log1p(np.diff(self.embeddings.item_tags.indptr)),
+            np.log1p(row_lengths(self.embeddings.item_tags)),
         ]
         return np.column_stack([*columns, self.traits]).astype(np.float32)
 

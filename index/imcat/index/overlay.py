@@ -42,6 +42,10 @@ class Overlay(NamedTuple):
     """Sorted, so that every worker numbers them alike."""
     shelf: Shelf
 
+    @classmethod
+    def empty(cls, model: Predictor) -> Self:
+        return cls([], Shelf.of_tags(model, []))
+
     def changed(
         self, model: Predictor, gone: Collection[str], tags: Mapping[str, Sequence[int]]
     ) -> "Overlay":

@@ -27,7 +27,7 @@ class Tastes:
     def __init__(self, stock: Stock, histories: Sequence[History], tags: Sequence[int] = ()) -> None:
         """Every user is also taken to have said that they like those distinct `tags`, each worth a like."""
         self.stock, model = stock, stock.model
-        self.count, self.histories, self.tags = len(histories), histories, np.array(tags, np.intp)
+        self.count, self.tags = len(histories), np.array(tags, np.intp)
         ids, strengths, times = (list(chain.from_iterable(column)) for column in zip(*histories, strict=True))
         users = np.repeat(np.arange(self.count), [len(history.items) for history in histories])
         items, weights = stock.places(ids), np.array(strengths, np.float32)

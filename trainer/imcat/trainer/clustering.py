@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse import csr_array
 
-from imcat.index.arrays import Floats, Ints, row_lengths, scaled_rows
+from imcat.index.arrays import Floats, Ints, row_lengths, scaled_rows, unit_vectors
 
 # Left alone, clustering often puts most tags in one cluster, which then explains nothing.
 _MAX_OVER_EVEN_SHARE = 2
@@ -16,10 +16,6 @@ _FEATURES = 32
 _POWER_ITERATIONS = 4
 _RESTARTS = 8
 _ITERATIONS = 12
-
-
-def _unit(vectors: Floats) -> Floats:
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12))
 
 
 def allocate(affinity: Floats, masses: Floats) -> Ints:
@@ -63,7 +59,7 @@ def tag_features(likes: csr_array, item_tags: csr_array, rng: np.random.Generato
     for _ in range(_POWER_ITERATIONS):
         basis = np.linalg.qr(cooccurrence(basis))[0]
     values, rotation = np.linalg.eigh(basis.T @ cooccurrence(basis))
-    return _unit((basis @ rotation * np.sqrt(values.clip(min=0)))[:, -_FEATURES:])
+    return unit_vectors((basis @ rotation * np.sqrt(values.clip(min=0)))[:, -_FEATURES:])
 
 
 def spherical_k_means(features: Floats, masses: Floats, clusters: int, rng: np.random.Generator) -> Ints:
@@ -78,7 +74,7 @@ def spherical_k_means(features: Floats, masses: Floats, clusters: int, rng: np.r
             gaps = np.square(1 - (features @ centres.T).max(axis=1), dtype=np.float64)
         for _ in range(_ITERATIONS):
             membership = allocate(features @ centres.T, masses)
-            centres = _unit(np.eye(clusters)[membership].T @ weighted)
+            centres = unit_vectors(np.eye(clusters)[membership].T @ weighted)
         return float((weighted * centres[membership]).sum()), membership
 
     return max((run() for _ in range(_RESTARTS)), key=lambda result: result[0])[1]

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from imcat.index.arrays import Embeddings, TagRidge, column_lengths, entries, tag_marks
+from imcat.index.arrays import Embeddings, TagRidge, column_lengths, entries, row_lengths, tag_marks
 from imcat.trainer.device import to_tensor
 from imcat.trainer.fitting import HeldOut
 from imcat.trainer.metrics import Accuracy, choose
@@ -44,7 +44,7 @@ class TagProblem:
         # An item's leverage is the sum of the inverse over all pairs of its tags.
         marks, leverages = self._marks, np.zeros(self._marks.shape[0])
         owners, _ = entries(marks, np.arange(marks.shape[0]))
-        size = _PAIRS_AT_ONCE // np.diff(marks.indptr).max(initial=1)
+        size = _PAIRS_AT_ONCE // row_lengths(marks).max(initial=1)
         for start in range(0, marks.nnz, size):
             first, second = entries(marks, owners[start : start + size])
             first += start

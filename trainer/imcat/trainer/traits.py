@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
-from imcat.index.arrays import Embeddings, Floats, entries, row_lengths
+from imcat.index.arrays import Embeddings, Floats, entries, row_lengths, unit_vectors
 from imcat.index.ranker import TRAITS
 from imcat.trainer.fitting import Tables
 
@@ -65,8 +65,7 @@ def _exposure(likes: csr_array, embeddings: Embeddings, temperature: float) -> F
     exposure, size = np.zeros(len(vectors)), max(1, _MAX_SCORES // len(vectors))
     for start in range(0, sample.shape[0], size):
         batch = sample[start : start + size]
-        users = batch @ weighted
-        users /= np.linalg.norm(users, axis=1, keepdims=True).clip(min=1e-9)
+        users = unit_vectors(batch @ weighted)
         logits = (users @ vectors.T + embeddings.priors) / temperature
         logits[batch.nonzero()] = -1e9
         exposure += row_lengths(batch).astype(np.float32) @ softmax(logits, axis=1)

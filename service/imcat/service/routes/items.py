@@ -30,7 +30,7 @@ async def list_items(worker: Worker, query: requests.ItemPage) -> Document:
     page = found[: query.n]
     return {
         "items": page,
-        "next": cursors.seal("items", page[-1]["item"].encode()) if found != page else None,
+        "next": cursors.seal("items", page[-1]["item"].encode()) if len(found) > query.n else None,
     }
 
 

@@ -46,7 +46,7 @@ async def get_user(worker: Worker, query: requests.UserPage) -> Document:
             for row in page
         ],
         "next": cursors.seal(bound, _POSITION.pack(page[-1].time, page[-1].revision))
-        if found != page
+        if len(found) > query.n
         else None,
     }
 
