@@ -50,6 +50,7 @@ def test_the_past_does_not_come_back_but_the_user_may(shop):
 
     assert "3 rows were left out" in imcat("import", "interactions", "old.csv").stdout
     assert shop.record([retried, {"user": "u", "item": 5, "time": now}]) == {"accepted": 0, "duplicates": 2}
+    assert shop.record([retried, retried | {"request": "another"}]) == {"accepted": 0, "duplicates": 2}
     assert shop.get("/users/u").status_code == 404
 
     shop.record({"user": "u", "item": 1})

@@ -34,10 +34,13 @@ def unerased(connection: Connection, rows: list[Interaction], *, live: bool) -> 
     erased = _times(connection, {_digest(user): user for user in {row.user for row in rows}})
     if not erased:
         return rows
-    marked = _times(connection, {_digest(r.user, r.identity()): r for r in rows if r.user in erased})
+    keys = {(row.user, row.identity()) for row in rows if row.user in erased}
+    marked = _times(connection, {_digest(*key): key for key in keys})
 
     def is_new(row: Interaction) -> bool:
-        return row not in marked and (live if row.time is None else row.time > erased[row.user])
+        if (row.user, row.identity()) in marked:
+            return False
+        return live if row.time is None else row.time > erased[row.user]
 
     return [row for row in rows if row.user not in erased or is_new(row)]
 
