@@ -21,6 +21,8 @@ def evaluate(
     refit: Annotated[bool, typer.Option("--refit", help="With --split: learn from valid too.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object, not tables.")] = False,
     html: Annotated[Path | None, typer.Option(help="Also write a report with plots to this file.")] = None,
+    preset: options.Preset = None,
+    backbone: options.Backbone = None,
     device: options.Device = "auto",
     config: options.ConfigFile = None,
     assignments: options.Assignments = None,
@@ -33,7 +35,8 @@ def evaluate(
     from imcat.trainer import evaluation, job
     from imcat.trainer.trials import Trial
 
-    settings, chosen = load_settings(home=home), read_config(config, assignments or [], seed)
+    settings = load_settings(home=home)
+    chosen = read_config(config, assignments or [], preset=preset, backbone=backbone, seed=seed)
     if html:
         _check_can_write(html)
     if split:
@@ -56,6 +59,8 @@ def tune(
     trials: Annotated[int | None, typer.Option(min=1, help="Also stop at this many trials in all.")] = None,
     output: Annotated[Path, typer.Option(help="The settings file to write.")] = Path("imcat-tuned.toml"),
     split: SplitFolder = None,
+    preset: options.Preset = None,
+    backbone: options.Backbone = None,
     device: options.Device = "auto",
     config: options.ConfigFile = None,
     assignments: options.Assignments = None,
@@ -76,7 +81,8 @@ def tune(
     from imcat.trainer.learning import Lesson
     from imcat.trainer.trials import Trial
 
-    settings, start = load_settings(home=home), read_config(config, assignments or [], seed)
+    settings = load_settings(home=home)
+    start = read_config(config, assignments or [], preset=preset, backbone=backbone, seed=seed)
     seconds = parse_duration(budget)
     _check_can_write(output)
     if split:

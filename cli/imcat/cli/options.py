@@ -21,6 +21,11 @@ LikedFrom = Annotated[
 ]
 
 Device = Annotated[config.Device, Option(help="Where to train; auto takes a GPU if there is one.")]
+Preset = Annotated[config.Preset | None, Option(help="paper is IMCAT as published. [default: default]")]
+Backbone = Annotated[
+    config.BackboneName | None,
+    Option(help="A published model; it implies --preset paper. [default: lightgcn]"),
+]
 ConfigFile = Annotated[Path | None, Option("--config", help="A TOML file of training settings.")]
 Assignments = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="One training setting.")]
 Seed = Annotated[int | None, Option(help="The random seed. [default: 0]")]

@@ -48,12 +48,17 @@ def announce(model: "Model") -> None:
             f"  held-out recall@20 {metrics['recall@20']:.3f} for {metrics['users']:,} users "
             f"(popular items: {metrics['popular_recall@20']:.3f})"
         )
+    if (agreement := training.agreement).rate is not None:
+        verdict = "" if agreement.follows_tags else ": too little to give tags as reasons"
+        typer.echo(f"  intent agreement {agreement.rate:.2f} (chance: {agreement.chance:.2f}){verdict}")
     for intent in model.intents:
         if intent.tags:
             typer.echo(f"  intent {intent.intent}: {intent.label} ({len(intent.tags):,} tags)")
 
 
 def train(
+    preset: options.Preset = None,
+    backbone: options.Backbone = None,
     device: options.Device = "auto",
     config: options.ConfigFile = None,
     assignments: options.Assignments = None,
@@ -64,7 +69,8 @@ def train(
     from imcat.core.settings import load_settings
     from imcat.trainer import job
 
-    settings, chosen = load_settings(home=home), read_config(config, assignments or [], seed)
+    settings = load_settings(home=home)
+    chosen = read_config(config, assignments or [], preset=preset, backbone=backbone, seed=seed)
     with progress_bar() as report:
         model = job.train(settings, chosen, device, report)
     announce(model)

@@ -66,11 +66,11 @@ def home_intents(vectors: Floats) -> Ints:
 @dataclass(frozen=True)
 class Embeddings:
     vectors: Floats
-    """(I, K, c). Each item's vector, of length 1, or 0 if nothing could be learnt of it."""
+    """(I, K, c). Each item's vector, or 0 if nothing could be learnt of it. The default's have length 1."""
     history_weights: Floats
     """(I,). A user is the sum of their items' vectors times these."""
     priors: Floats
-    """(I,). What popularity added to each item's cosine in training."""
+    """(I,). What popularity added to each item's product with a user in training."""
     likes: Ints
     """(I,). How many users like each item."""
     tag_vectors: Floats
@@ -88,6 +88,11 @@ class Embeddings:
     def average(self) -> Floats:
         """(K, c). The average item."""
         return np.asarray(self.vectors.mean(axis=0, dtype=np.float64), np.float32)
+
+    @cached_property
+    def average_prior(self) -> np.float32:
+        """Over all likes."""
+        return np.float32(self.priors @ self.likes / max(self.likes.sum(), 1))
 
     @cached_property
     def home_intents(self) -> Ints:

@@ -93,8 +93,9 @@ def _ranked(
 ) -> tuple[list[Ranking], Floats]:
     rankings, vectors = [], []
     for tastes in in_batches(catalogue.stock, histories):
-        rankings += [page.ranking for page in pages(catalogue, listing, Orders(tastes))]
-        vectors.append(tastes.vectors)
+        orders = Orders(tastes)
+        rankings += [page.ranking for page in pages(catalogue, listing, orders)]
+        vectors.append(orders.user_vectors())
     return rankings, np.concatenate(vectors)
 
 

@@ -1,4 +1,4 @@
-"""Writing and reading a model folder: JSON, .npy arrays and FAISS files. No pickle, and nothing of users."""
+"""Writing and reading a model folder: JSON, .npy, FAISS and ONNX files. No pickle, and no user's id."""
 
 import json
 from dataclasses import asdict, fields, is_dataclass
@@ -12,13 +12,14 @@ from scipy.sparse import csr_array
 from imcat.core.errors import ModelError
 from imcat.core.ids import Vocabulary
 from imcat.index import manifest
-from imcat.index.labels import Intent, describe_intents
+from imcat.index.backbone import Backbone
+from imcat.index.labels import Intent, bare_intents, describe_intents
 from imcat.index.manifest import Manifest, Training
 from imcat.index.model import Model, Predictor
 from imcat.index.search import Indexes
 
 _NAMES = "names.json"
-_PARTS = [field for field in fields(Predictor) if field.type not in (Vocabulary, Indexes)]
+_PARTS = [field for field in fields(Predictor) if field.name not in ("items", "indexes", "backbone")]
 _SPARSE = ("data", "indices", "indptr", "shape")
 
 
@@ -26,8 +27,14 @@ def write_model(folder: Path, model: Predictor, tags: list[str], training: Train
     """Fill the empty `folder`."""
     for part in _PARTS:
         _write(folder, part.name, getattr(model, part.name))
+    if model.backbone:
+        _write(folder, "backbone", model.backbone)
     model.indexes.write(folder)
-    intents = [asdict(intent) for intent in describe_intents(model.embeddings, tags)]
+    if model.backbone and not model.backbone.clusters_tags:
+        described = bare_intents(model.embeddings.intents, own=model.has_own_intents)
+    else:
+        described = describe_intents(model.embeddings, tags, by_use=not training.agreement.follows_tags)
+    intents = [asdict(intent) for intent in described]
     (folder / _NAMES).write_text(json.dumps({"items": model.items.ids, "tags": tags, "intents": intents}))
     checksums = {file.name: manifest.checksum(file) for file in sorted(folder.iterdir())}
     written = Manifest(created=datetime.now(UTC), training=training, checksums=checksums)
@@ -39,6 +46,10 @@ def load_model(folder: Path) -> Model:
     found = Manifest.read(folder)
     found.verify(folder)
     parts = {part.name: _read(folder, part.name, part.type) for part in _PARTS}
+    backbone = _read(folder, "backbone", Backbone) if "backbone" in found.training.settings else None
+    if backbone:
+        # Now, so that a scorer that cannot run never replaces one that can.
+        _ = backbone.pairwise
     names = json.loads((folder / _NAMES).read_bytes())
     return Model(
         name=folder.name,
@@ -47,6 +58,7 @@ def load_model(folder: Path) -> Model:
         tags=names["tags"],
         intents=[Intent(**intent) for intent in names["intents"]],
         indexes=Indexes.read(folder, parts["embeddings"].intents),
+        backbone=backbone,
         **parts,
     )
 
@@ -56,6 +68,8 @@ def _write(folder: Path, name: str, part: Any) -> None:
     if is_dataclass(part) or isinstance(part, csr_array):
         for inner in [field.name for field in fields(part)] if is_dataclass(part) else _SPARSE:
             _write(folder, f"{name}.{inner}", getattr(part, inner))
+    elif isinstance(part, bytes):
+        (folder / name).write_bytes(part)
     elif np.isfinite(part).all():
         np.save(folder / f"{name}.npy", np.asarray(part, order="C"), allow_pickle=False)
     else:
@@ -65,9 +79,11 @@ def _write(folder: Path, name: str, part: Any) -> None:
 def _read(folder: Path, name: str, kind: Any) -> Any:
     if isinstance(kind, type) and is_dataclass(kind):
         return kind(*(_read(folder, f"{name}.{field.name}", field.type) for field in fields(kind)))
+    if kind is bytes:
+        return (folder / name).read_bytes()
     if kind is csr_array:
         data, indices, offsets, shape = (_read(folder, f"{name}.{inner}", np.ndarray) for inner in _SPARSE)
         return csr_array((data, indices, offsets), shape=tuple(shape))
     # As a plain array, since indexing a memmap costs several times as much.
     array = np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
-    return float(array) if kind is float else array
+    return kind(array) if kind in (float, int, bool) else array

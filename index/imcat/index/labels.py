@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from imcat.index.arrays import Embeddings, Floats, row_lengths
+from imcat.index.arrays import Embeddings, Floats, column_lengths, row_lengths
 
 _LABEL_TAGS = 3
 _LABEL_CANDIDATES = 20
@@ -41,8 +41,18 @@ def distinctiveness(arrays: Embeddings) -> Floats:
     return np.asarray(excess / np.sqrt(counts * (total - counts + 1)))
 
 
-def describe_intents(arrays: Embeddings, tags: Sequence[str]) -> list[Intent]:
-    scores = distinctiveness(arrays)
+def bare_label(intent: int, *, own: bool) -> str:
+    """For an intent that no tag describes."""
+    return f"the user's own intent {intent}" if own else f"intent {intent}"
+
+
+def bare_intents(count: int, *, own: bool) -> list[Intent]:
+    return [Intent(intent, bare_label(intent, own=own), []) for intent in range(count)]
+
+
+def describe_intents(arrays: Embeddings, tags: Sequence[str], *, by_use: bool) -> list[Intent]:
+    """`by_use` puts the most used tags first, for slices that say nothing of which are distinctive."""
+    scores = column_lengths(arrays.item_tags) if by_use else distinctiveness(arrays)
     order = np.argsort(-scores, kind="stable")
     by_tag = arrays.item_tags.tocsc()
     intents = []

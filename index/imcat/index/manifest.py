@@ -9,7 +9,7 @@ from pydantic import AwareDatetime, BaseModel
 
 from imcat.core.errors import ModelError
 
-FORMAT = 2
+FORMAT = 3
 FILE = "manifest.json"
 
 
@@ -18,14 +18,24 @@ def checksum(file: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+class Agreement(BaseModel, frozen=True):
+    """How often a listed item's leading intent is that of the tags that it shares with the user's likes."""
+
+    rate: float | None = None
+    chance: float | None = None
+    """Both are None if the model has no tag clusters, or no listed item shares a tag."""
+    follows_tags: bool = False
+    """Whether the rate is far enough above chance for tags to be given as reasons."""
+
+
 class Training(BaseModel, frozen=True):
     """How a model came about."""
 
     watermark: int
     """The revision of the store that it learnt from."""
-    settings: dict[str, int | float]
+    settings: dict[str, bool | int | float | str]
     """With those that training chose for itself."""
-    overrides: dict[str, int | float]
+    overrides: dict[str, bool | int | float | str]
     """Those of `settings` that the user chose, and that scheduled retraining keeps."""
     device: str
     rounds: int
@@ -34,6 +44,7 @@ class Training(BaseModel, frozen=True):
     """How likes were held out."""
     metrics: dict[str, int | float]
     """On those, before the final fit. Empty if there were too few to judge by."""
+    agreement: Agreement
     predecessors: list[tuple[AwareDatetime, int]] = []
     """When each recent model was replaced, and its watermark, oldest first."""
 

@@ -9,6 +9,7 @@ import numpy as np
 from imcat.core.errors import InputError
 from imcat.core.ids import Vocabulary
 from imcat.index.arrays import Embeddings, Floats, Ints, Neighbours, TagRidge, row_lengths
+from imcat.index.backbone import Backbone
 from imcat.index.labels import Intent
 from imcat.index.manifest import Manifest
 from imcat.index.ranker import COUNTS, Purpose, Ranker
@@ -32,6 +33,12 @@ class Predictor:
     recency: float
     """A user's like weighs (1 + the number of their later moments) to the power of minus this."""
     dislike_weight: float
+    backbone: Backbone | None
+    """If there is one, it scores for users, and the ranker only serves the fixed purposes."""
+
+    @property
+    def has_own_intents(self) -> bool:
+        return bool(self.backbone and self.backbone.own_intents)
 
     @cached_property
     def item_features(self) -> Floats:
@@ -75,7 +82,7 @@ class Predictor:
     def for_purpose(self, purpose: Purpose) -> "Predictor":
         """The same tables, with a fixed ranker."""
         if purpose not in self._variants:
-            self._variants[purpose] = replace(self, ranker=Ranker.fixed(purpose))
+            self._variants[purpose] = replace(self, ranker=Ranker.fixed(purpose), backbone=None)
         return self._variants[purpose]
 
     @cached_property
@@ -110,6 +117,11 @@ class Model(Predictor):
     @cached_property
     def tag_vocabulary(self) -> Vocabulary:
         return Vocabulary(self.tags)
+
+    @property
+    def follows_tags(self) -> bool:
+        """Whether an intent's tags say what its slice does."""
+        return self.manifest.training.agreement.follows_tags
 
     def check_intent(self, intent: int | None, error: type[InputError] = InputError) -> None:
         if intent is not None and not 0 <= intent < len(self.intents):

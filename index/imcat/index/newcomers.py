@@ -42,23 +42,24 @@ class Newcomers:
         return self._weights * _slope(tiers)
 
     def reaches(self, tiers: Tiers, intent: int | None, replaced: Ints) -> list[bytes]:
-        """What `Arrivals` needs of each user: the terms of an affinity, and the one that each place takes.
-
-        The tags' coefficients are rounded up to a byte.
-        """
         weights, (vectors, offsets) = self._weights, self._blend.intents.query(intent)
-        in_favour = np.maximum(self._blend.tags.coefficients(intent), 0)
-        steps = in_favour.max(axis=1, keepdims=True, initial=1e-30) / _STEPS
-        merits = (
-            np.where(np.isin(tiers.items, replaced), -np.inf, tiers.merits) if len(replaced) else tiers.merits
-        )
         admission = _ADMISSION - _ROUNDING + weights[0] * offsets
-        ladder = admission + (np.sort(merits, axis=1) - tiers.floor) / _slope(tiers) * (1 - _ROUNDING)
-        floats = np.concatenate(
-            [admission, weights[-1] * steps, weights[0] * vectors, ladder], 1, dtype=np.float32
-        )
-        votes = np.ceil(in_favour / steps).astype(np.uint8)
-        return [row.tobytes() for row in np.concatenate([floats.view(np.uint8), votes], axis=1)]
+        ladder = admission + (tiers.ladder(replaced) - tiers.floor) / _slope(tiers) * (1 - _ROUNDING)
+        votes = weights[-1] * np.maximum(self._blend.tags.coefficients(intent), 0)
+        return encode_reaches(admission, weights[0] * vectors, votes, ladder)
+
+
+def encode_reaches(admission: Floats, vectors: Floats, votes: Floats, ladder: Floats) -> list[bytes]:
+    """What `Arrivals` needs of each user.
+
+    An item's affinity is its product with the (B, d) `vectors`, plus the length of its tags' (B, M) `votes`,
+    which are rounded up to a byte. It needs `admission` (B, 1) to enter the head, and `ladder` (B, P) for
+    each place.
+    """
+    steps = votes.max(axis=1, keepdims=True, initial=1e-30) / _STEPS
+    floats = np.concatenate([admission, steps, vectors, ladder], 1, dtype=np.float32)
+    rounded = np.ceil(votes / steps).astype(np.uint8)
+    return [row.tobytes() for row in np.concatenate([floats.view(np.uint8), rounded], axis=1)]
 
 
 class Arrivals(NamedTuple):

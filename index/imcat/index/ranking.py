@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from imcat.index.arrays import Flags, Floats, Ints
+from imcat.index.backbone_scoring import BackboneScorer
 from imcat.index.scoring import POOL, Scorer
 from imcat.index.stock import Chart
 from imcat.index.tastes import Tastes
@@ -43,8 +44,20 @@ class Orders:
         self._rows = np.arange(tastes.count)[:, None]
 
     @cached_property
-    def scorer(self) -> Scorer:
-        return Scorer(self.tastes)
+    def scorer(self) -> Scorer | BackboneScorer:
+        return BackboneScorer(self.tastes) if self._stock.model.backbone else Scorer(self.tastes)
+
+    def user_vectors(self) -> Floats:
+        """(B, K, c). Zeros where nothing is known."""
+        if self._stock.model.backbone and isinstance(self.scorer, BackboneScorer):
+            return self.scorer.vectors * self.tastes.personal[:, None, None]
+        return self.tastes.vectors
+
+    def intent_shares(self) -> Floats:
+        """(B, K). How the users' likes divide among the intents that are their own; the others have 0."""
+        if self._stock.model.has_own_intents and isinstance(self.scorer, BackboneScorer):
+            return self.scorer.own_shares()
+        return self.tastes.intent_shares()
 
     def heads(self, intent: int | None = None, allow_seen: bool = False, depth: int = POOL) -> list[Ranking]:
         """The start of each order, as far as it is known without scoring every item, and at most `depth`."""

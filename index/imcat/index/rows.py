@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from imcat.index.catalogue import Catalogue
-from imcat.index.explanation import Reason, profile
+from imcat.index.explanation import Reason, label, profile
 from imcat.index.pages import Listing, Page, pages
 from imcat.index.ranking import Orders
 from imcat.index.tastes import Tastes
@@ -14,7 +14,9 @@ from imcat.index.tastes import Tastes
 def rows(catalogue: Catalogue, tastes: Tastes, listing: Listing, count: int) -> list[tuple[Reason, Page]]:
     """For a batch of one: at most `count` rows, none of them empty, and no item twice."""
     orders, found = Orders(tastes), list[tuple[Reason, Page]]()
-    for reason in _own_intents(catalogue, tastes) if tastes.personal[0] else _popular_intents(catalogue):
+    for reason in (
+        _own_intents(catalogue, orders) if tastes.personal[0] else _popular_intents(catalogue, tastes)
+    ):
         [page] = pages(catalogue, listing._replace(intent=reason.intent), orders)
         if page.ranking.items:
             found.append((reason, page))
@@ -24,12 +26,15 @@ def rows(catalogue: Catalogue, tastes: Tastes, listing: Listing, count: int) -> 
     return found
 
 
-def _own_intents(catalogue: Catalogue, tastes: Tastes) -> Iterator[Reason]:
-    [shares] = tastes.intent_shares()
-    return (reason for reason in profile(catalogue, tastes) if shares[reason.intent])
+def _own_intents(catalogue: Catalogue, orders: Orders) -> Iterator[Reason]:
+    [shares] = orders.intent_shares()
+    return (reason for reason in profile(catalogue, orders.tastes) if shares[reason.intent])
 
 
-def _popular_intents(catalogue: Catalogue) -> Iterator[Reason]:
+def _popular_intents(catalogue: Catalogue, tastes: Tastes) -> Iterator[Reason]:
     model = catalogue.model
     likes = np.bincount(model.embeddings.home_intents, model.trend)
-    return (Reason(intent, 0, [], []) for intent in np.argsort(-likes, kind="stable").tolist())
+    return (
+        Reason(intent, label(catalogue, tastes, intent), 0, [], [])
+        for intent in np.argsort(-likes, kind="stable").tolist()
+    )

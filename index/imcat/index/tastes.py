@@ -42,7 +42,8 @@ class Tastes:
             counted = counted[owners.searchsorted(owners, "right") - np.arange(len(owners)) <= MAX_HISTORY]
         self.users: Ints = users[counted]
         self.items: Ints = items[counted]
-        self._offsets = self.users.searchsorted(np.arange(self.count + 1))
+        self.offsets = self.users.searchsorted(np.arange(self.count + 1))
+        """(B + 1,). Where each user's start."""
         weights = weights[counted]
         if model.recency and len(counted):
             weights *= (1 + self._ages(np.array(times, np.float64)[counted])) ** -model.recency
@@ -112,13 +113,13 @@ class Tastes:
     def matrices(self, values: Floats) -> Iterator[tuple[Shelf, csr_array]]:
         """(H,) -> for each shelf that holds any of the items, (B, its items)."""
         stock = self.stock
-        parts = [(values, self.items, self._offsets)]
+        parts = [(values, self.items, self.offsets)]
         if stock.added and (late := self.items >= stock.learnt).any():
             parts = [
                 (
                     values[chosen],
                     self.items[chosen] - start,
-                    np.flatnonzero(chosen).searchsorted(self._offsets),
+                    np.flatnonzero(chosen).searchsorted(self.offsets),
                 )
                 for chosen, start in [(~late, 0), (late, stock.learnt)]
             ]
@@ -132,7 +133,7 @@ class Tastes:
     def _ages(self, times: Floats) -> Ints:
         """How many of the same user's moments come after each. No clock enters, so a list does not expire."""
         moments = np.cumsum(np.diff(times, prepend=times[0]) != 0)
-        return np.asarray(moments[self._offsets[self.users + 1] - 1] - moments)
+        return np.asarray(moments[self.offsets[self.users + 1] - 1] - moments)
 
     def _dislike_weights(self, weights: Floats, most: float) -> Floats:
         liked, disliked = self._by_user(np.maximum(weights, 0)), self._by_user(np.maximum(-weights, 0))

@@ -32,9 +32,15 @@ class Tiers:
         """(B, 1). The mean of its best."""
         return _top(self.merits)
 
+    def ladder(self, gone: Ints) -> Floats:
+        """(B, P). The pool's merits, rising, with -inf for items that are `gone`."""
+        return np.sort(
+            np.where(np.isin(self.items, gone), -np.inf, self.merits) if len(gone) else self.merits
+        )
+
     def places(self, items: Ints) -> Ints:
         """(B, P). Where each item is in its user's pool, or -1."""
-        places = np.full(self._seen.shape, -1, np.int8)
+        places = np.full(self._seen.shape, -1, np.min_scalar_type(-self.items.shape[1]))
         places[self._rows, self.items] = np.where(self._unseen, np.arange(self.items.shape[1]), -1)
         return np.asarray(places[self._rows, items])
 

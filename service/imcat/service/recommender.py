@@ -20,7 +20,7 @@ from imcat.service.cache import LocalCache, SharedCache
 from imcat.service.entries import Entry
 
 # Raise it when the same model and history would be ranked or encoded differently.
-_KEY_VERSION = 3
+_KEY_VERSION = 4
 _SWEEP_SECONDS = 60
 
 

@@ -9,11 +9,9 @@ from torch.nn import functional
 from imcat.index.arrays import Ints
 from imcat.trainer import losses
 from imcat.trainer.config import TrainConfig
-from imcat.trainer.sampling import Slots
-from imcat.trainer.similar_sets import DRAWS, sample_similar
+from imcat.trainer.similar_sets import DRAWS
 from imcat.trainer.sparse import SparseMatrix
 
-_ANCHORS = 256
 # An item often has nothing in a slice, and scaling that up would make its gradient explode.
 _SHORTEST = 1e-3
 
@@ -25,11 +23,9 @@ def _weight(*shape: int, device: torch.device) -> nn.Parameter:
 class Alignment(nn.Module):
     """The layers and tables that only alignment needs. None of them is served."""
 
-    def __init__(
-        self, item_tags: csr_array, config: TrainConfig, device: torch.device, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, item_tags: csr_array, config: TrainConfig, device: torch.device) -> None:
         super().__init__()
-        self._config, self._rng, self._item_tags = config, rng, item_tags
+        self._config, self._item_tags = config, item_tags
         self._tags_to_items = SparseMatrix(item_tags, device)
         (items, tags), intents = item_tags.shape, config.intents
         width = config.dimensions // intents
@@ -41,15 +37,14 @@ class Alignment(nn.Module):
         self._tag_counts = torch.zeros(items, intents, device=device)
         self._similar = torch.zeros(intents, items, DRAWS, dtype=torch.long, device=device)
 
-    def refresh(self, membership: Ints) -> None:
-        """Follow the tags' clusters, and draw new similar items. In place, so a captured step sees it."""
-        config = self._config
-        in_cluster = np.eye(config.intents, dtype=np.float32)[membership]
+    def follow(self, membership: Ints) -> None:
+        """Take up the tags' (T,) clusters. In place, so that a captured step sees it."""
+        in_cluster = np.eye(self._config.intents, dtype=np.float32)[membership]
         self._in_cluster.copy_(torch.from_numpy(in_cluster[..., None]))
         self._tag_counts.copy_(torch.from_numpy(self._item_tags @ in_cluster))
-        similar = sample_similar(
-            self._item_tags, membership, config.intents, config.jaccard_threshold, self._rng
-        )
+
+    def pair(self, similar: Ints) -> None:
+        """Take up (K, I, 4) draws from the similar sets, also in place."""
         self._similar.copy_(torch.from_numpy(similar))
 
     def projected_tags(self, tags: Tensor, sets: Tensor) -> Tensor:
@@ -63,25 +58,31 @@ class Alignment(nn.Module):
 
     def head(self, vectors: Tensor) -> Tensor:
         """Eq. 14. (K, N, c) -> (K, N, c), by each intent's own two layers."""
+        if not self._config.projection_head:
+            return vectors
         return functional.leaky_relu(vectors @ self.w1 + self.b1) @ self.w2
 
-    def forward(self, users: Tensor, likes: Slots, items: Tensor, tags: Tensor) -> Tensor:
-        """Eq. 16 on a batch. users (B, d), some of whose `likes` these are, in random order; items (I, d)."""
-        anchors, weights = likes.column[:_ANCHORS], likes.weights[:_ANCHORS]
+    def forward(
+        self, anchors: Tensor, weights: Tensor, means: Tensor, counts: Tensor, items: Tensor, tags: Tensor
+    ) -> Tensor:
+        """Eq. 16 on the first of a batch's items (P,), which are in random order and have (P,) `weights`.
+
+        means (I, d) and counts (I,): Eq. 7, and the users that it is of. items (I, d); tags (T, d).
+        """
+        config = self._config
+        anchors, weights = anchors[: config.alignment_items], weights[: config.alignment_items]
         sets, in_set = self.positives(anchors)
         flat = sets.flatten(1)
-        means, counts = losses.mean_by_group(
-            users.index_select(0, likes.row), likes.column, likes.weights, len(items)
-        )
-        tag_side = functional.normalize(self.projected_tags(tags, flat), dim=2, eps=_SHORTEST)
-        item_side = functional.normalize(self._slices(items, flat), dim=2, eps=_SHORTEST)
+        sides = [self.projected_tags(tags, flat)] if config.align_tags else []
+        sides += [self._slices(items, flat)] if config.align_items else []
+        first, *other = (functional.normalize(side, dim=2, eps=_SHORTEST) for side in sides)
         return losses.alignment_loss(
             self.head(self._slices(means, flat)).view(*sets.shape, -1),
-            self.head(tag_side + item_side).view(*sets.shape, -1),
+            self.head(sum(other, first)).view(*sets.shape, -1),
             in_set * (counts.index_select(0, sets.flatten()).view_as(sets) > 0),
             in_set,
             losses.relatedness(self._tag_counts.index_select(0, anchors)).T * weights,
-            self._config.alignment_temperature,
+            config.alignment_temperature,
         )
 
     def positives(self, anchors: Tensor) -> tuple[Tensor, Tensor]:

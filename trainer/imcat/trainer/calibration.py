@@ -9,7 +9,7 @@ import numpy as np
 from imcat.core.history import DISLIKED
 from imcat.index.arrays import Floats
 from imcat.index.model import Predictor
-from imcat.index.ranker import Ranker
+from imcat.index.ranker import TRAITS, Ranker
 from imcat.index.search import Indexes
 from imcat.trainer.config import TrainConfig
 from imcat.trainer.dataset import Dataset
@@ -57,15 +57,21 @@ def trend(data: Dataset, decay: float) -> Floats:
 
 def assemble(data: Dataset, tables: Tables, config: TrainConfig, ranker: Ranker) -> Predictor:
     """What `config` leaves open gets the value that serves until validation supports another."""
+    # Only a trained ranker looks at traits, and a backbone has none.
+    if tables.backbone:
+        traits: Floats = np.zeros((len(data.items), len(TRAITS)), np.float32)
+    else:
+        traits = item_traits(data.likes, tables, config.temperature)
     return Predictor(
         data.items,
         Indexes.build(tables.embeddings),
-        *tables,
+        *tables[:3],
         ranker,
-        item_traits(data.likes, tables, config.temperature),
+        traits,
         trend(data, config.trend_decay or 0),
         config.recency or 0.0,
         _DISLIKE_WEIGHT if config.dislike_weight is None else config.dislike_weight,
+        tables.backbone,
     )
 
 
@@ -73,9 +79,11 @@ def calibrate(
     model: Predictor, data: Dataset, cases: Cases, config: TrainConfig, report: Reporter
 ) -> Calibrated:
     """`model` was assembled from `data`, and `cases` are in random order."""
-    report(Progress("Fitting the ranker", 0, 3))
+    report(Progress("Judging the model", 0, 1) if model.backbone else Progress("Fitting the ranker", 0, 3))
     few = Cases(*(part[:_USERS_TO_CHOOSE_BY] for part in cases))
     model, config = _choose(model, data, few, config)
+    if model.backbone:
+        return _judged(model, config, top_lists(model, cases.known), cases)
     # The first blend picked the pools that this one learns from.
     model = _with_blend(model, few, config)
 
@@ -97,6 +105,14 @@ def calibrate(
     even, odd = slice(0, None, 2), slice(1, None, 2)
     lists[even] = top_lists(learnt_from(odd), cases.known[even])
     lists[odd] = top_lists(learnt_from(even), cases.known[odd])
+    judged = _judged(model, config, lists, cases)
+    report(Progress("Fitting the ranker", 2, 3, judged.metrics[RECALL]))
+    model = learnt_from(slice(None))
+    report(Progress("Fitting the ranker", 3, 3, judged.metrics[RECALL]))
+    return judged._replace(model=model)
+
+
+def _judged(model: Predictor, config: TrainConfig, lists: list[list[str]], cases: Cases) -> Calibrated:
     accuracy = judge_lists(lists, cases.wanted)
     metrics = {
         **accuracy.named(),
@@ -104,9 +120,6 @@ def calibrate(
         f"popular_{RECALL}": judge_lists(popular_lists(model, cases.known), cases.wanted).named()[RECALL],
         "users": len(lists),
     }
-    report(Progress("Fitting the ranker", 2, 3, metrics[RECALL]))
-    model = learnt_from(slice(None))
-    report(Progress("Fitting the ranker", 3, 3, metrics[RECALL]))
     return Calibrated(model, config, accuracy, metrics)
 
 
@@ -138,5 +151,7 @@ def _choose(
 
 
 def _with_blend(model: Predictor, cases: Cases, config: TrainConfig) -> Predictor:
+    if model.backbone:
+        return model
     ranker = fit_blend(model.ranker, gather(model, cases), config.ranker_shrinkage, config.seed)
     return replace(model, ranker=ranker)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Self
 
 import numpy as np
@@ -11,7 +11,9 @@ from scipy.sparse import csr_array
 
 from imcat.core.history import History
 from imcat.core.ids import Vocabulary
-from imcat.index.arrays import Floats, tag_rarities, unit_rows
+from imcat.index.arrays import Floats, Ints, tag_rarities, unit_rows
+
+_HISTORY_EXPONENT = -0.25
 
 
 def like_matrices(histories: Sequence[History], items: Vocabulary) -> tuple[csr_array, Floats]:
@@ -61,6 +63,24 @@ class Dataset:
     def likes(self) -> csr_array:
         """(U, I), 0 or 1."""
         return self.strengths.sign()
+
+    @cached_property
+    def history_weights(self) -> Floats:
+        """(I,). A like of a popular item says less about a user."""
+        return np.asarray(self.likes.sum(axis=0).clip(min=1) ** _HISTORY_EXPONENT)
+
+    def users_of(self, likes: csr_array) -> Ints:
+        """(B, I) -> (B,). The user who has exactly those likes, or -1."""
+        return np.array([self._users.get(row, -1) for row in _row_keys(likes)], np.int64)
+
+    @cached_property
+    def _users(self) -> dict[bytes, int]:
+        return {row: user for user, row in enumerate(_row_keys(self.strengths)) if row}
+
+
+def _row_keys(matrix: csr_array) -> list[bytes]:
+    columns = matrix.sorted_indices().indices.astype(np.int32)
+    return [columns[start:end].tobytes() for start, end in pairwise(matrix.indptr.tolist())]
 
 
 def _likes(histories: Sequence[History], items: Vocabulary) -> tuple[csr_array, Floats]:

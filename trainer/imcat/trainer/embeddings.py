@@ -16,7 +16,6 @@ from imcat.trainer.sparse import SparseMatrix, csr_tensor
 
 _OWN_SCALE = 0.03
 _BOUND_TAG_LENGTH = 0.4
-_HISTORY_EXPONENT = -0.25
 
 
 def unit(vectors: Tensor) -> Tensor:
@@ -41,7 +40,7 @@ class IntentEmbeddings(nn.Module):
         self._tags_to_items = SparseMatrix(config.tag_weight * self.tag_weights, device)
         self.likes = data.likes.sum(axis=0)
         self._likes_in_company = data.likes[row_lengths(data.likes) > 1].sum(axis=0)
-        self.history_weights = to_tensor(self.likes.clip(min=1) ** _HISTORY_EXPONENT, device)
+        self.history_weights = to_tensor(data.history_weights, device)
         self.priors = to_tensor(config.popularity_weight * config.temperature * np.log1p(self.likes), device)
 
         items, tags, intents = len(data.items), len(data.tags), config.intents

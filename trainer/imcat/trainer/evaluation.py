@@ -21,13 +21,14 @@ from imcat.trainer.config import Device, TrainConfig
 from imcat.trainer.fitting import Progress, Reporter
 from imcat.trainer.intervals import Estimate, bootstrap
 from imcat.trainer.job import publish
-from imcat.trainer.judging import find_hits, judge_model, popular_lists, top_lists
-from imcat.trainer.learning import learn
+from imcat.trainer.judging import find_hits, judge_model, popular_lists, top_lists, trained_lists
+from imcat.trainer.learning import Learnt, learn
 from imcat.trainer.metrics import CUTOFF, NDCG, RECALL, accuracy
 from imcat.trainer.splitting import Cases
 from imcat.trainer.trials import Trial
 
 OURS = "imcat"
+TRAINED = "trained user vectors"
 POPULARITY_GROUPS = 5
 SHORT_HISTORY = 10
 FIRST_LIKES = (1, 3, 10)
@@ -78,6 +79,7 @@ class Evaluation:
             },
             "by_likes_known": {str(likes): _plain(value) for likes, value in self.by_likes_known.items()},
             "settings": training.settings,
+            "agreement": training.agreement.model_dump(),
             "rounds": training.rounds,
             "device": training.device,
             "training_seconds": training.seconds,
@@ -91,8 +93,11 @@ def _plain(value: object) -> object:
 
 
 def evaluate(trial: Trial, config: TrainConfig, device: Device, report: Reporter) -> Evaluation:
+    return assess(trial, learn(trial.lesson, config, device, report), config.seed, report)
+
+
+def assess(trial: Trial, learnt: Learnt, seed: int, report: Reporter) -> Evaluation:
     """The model is written and read back, so that the test is of what a service would load."""
-    learnt = learn(trial.lesson, config, device, report)
     with tempfile.TemporaryDirectory(prefix="imcat-") as folder:
         model = publish(learnt, Versions(Path(folder)))
     known, wanted = trial.test
@@ -104,9 +109,12 @@ def evaluate(trial: Trial, config: TrainConfig, device: Device, report: Reporter
     )
     if learnt.training.settings.get("trend_decay"):
         lists["recent popularity"] = popular_lists(model, known)
-    lists["neighbours alone"], lists["intents alone"] = _single_sources(model, known)
-    methods = _compare(model, lists, trial.test, config.seed)
-    shortened = by_likes_known(model, trial.test, config.seed)
+    if learnt.users is None:
+        lists["neighbours alone"], lists["intents alone"] = _single_sources(model, known)
+    else:
+        lists[TRAINED] = trained_lists(model, trial.lesson.final or trial.lesson.data, learnt.users, known)
+    methods = _compare(model, lists, trial.test, seed)
+    shortened = by_likes_known(model, trial.test, seed)
     report(Progress("Testing", 2, 2))
     return Evaluation(trial.split, len(wanted), len(model.items), learnt.training, methods, shortened)
 

@@ -6,9 +6,12 @@ from typing import NamedTuple
 
 from scipy.sparse import csr_array
 
-from imcat.index.arrays import Embeddings, Neighbours, TagRidge
+from imcat.index.arrays import Embeddings, Floats, Neighbours, TagRidge
+from imcat.index.backbone import Backbone
 from imcat.trainer.config import Device, TrainConfig
 from imcat.trainer.dataset import Dataset
+
+MIN_JUDGED_USERS = 30
 
 
 class HeldOut(NamedTuple):
@@ -33,6 +36,7 @@ class Tables(NamedTuple):
     embeddings: Embeddings
     neighbours: Neighbours
     tag_ridge: TagRidge
+    backbone: Backbone | None = None
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,8 @@ class Fitted:
     """With what was chosen."""
     device: str
     rounds: int
+    users: Floats | None = None
+    """(U, d). A backbone's trained users, from the last fit. They are never saved."""
 
 
 class Progress(NamedTuple):

@@ -87,7 +87,7 @@ def is_up_to_date(settings: Settings) -> bool:
 def retrain(settings: Settings, device: Device, report: Reporter) -> Model:
     """Train with the settings that were chosen for the live model."""
     live = live_manifest(settings)
-    return train(settings, TrainConfig().changed(live.training.overrides if live else {}), device, report)
+    return train(settings, TrainConfig.of(live.training.overrides if live else {}), device, report)
 
 
 @contextmanager

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from imcat.core.history import History
-from imcat.index.arrays import Flags
+from imcat.index.arrays import Flags, Floats
+from imcat.index.backbone_scoring import BackboneScorer
 from imcat.index.model import Predictor
 from imcat.index.ranking import Orders
 from imcat.index.stock import Stock
 from imcat.index.tastes import in_batches
+from imcat.trainer.dataset import Dataset, like_matrices
 from imcat.trainer.metrics import CUTOFF, Accuracy, accuracy
 from imcat.trainer.splitting import Cases
 
@@ -17,6 +19,19 @@ from imcat.trainer.splitting import Cases
 def top_lists(model: Predictor, histories: Sequence[History]) -> list[list[str]]:
     batches = in_batches(Stock(model), histories)
     return [ranking.items for tastes in batches for ranking in Orders(tastes).heads(depth=CUTOFF)]
+
+
+def trained_lists(
+    model: Predictor, data: Dataset, users: Floats, histories: Sequence[History]
+) -> list[list[str]]:
+    """As a backbone would answer if it kept the (U, d) `users` that it trained on `data`."""
+    rows, lists = data.users_of(like_matrices(histories, data.items)[0]), list[list[str]]()
+    for tastes in in_batches(Stock(model), histories):
+        orders, own = Orders(tastes), rows[len(lists) :][: tastes.count]
+        folded = orders.user_vectors().reshape(tastes.count, -1)
+        orders.scorer = BackboneScorer(tastes, np.where(own[:, None] >= 0, users[own], folded))
+        lists += [ranking.items for ranking in orders.heads(depth=CUTOFF)]
+    return lists
 
 
 def popular_lists(model: Predictor, histories: Sequence[History]) -> list[list[str]]:

@@ -1,69 +1,106 @@
-"""Taking optimiser steps: the warm-up that settles the clusters, and then rounds."""
+"""Taking optimiser steps until held-out likes are found best. Every model trains through this."""
+
+import gc
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import torch
-from torch import Tensor
+from scipy.sparse import csr_array
+from torch import Tensor, nn
 
 from imcat.core.errors import TrainingError
 from imcat.trainer.config import TrainConfig
-from imcat.trainer.dataset import Dataset
 from imcat.trainer.device import replayed
-from imcat.trainer.embeddings import IntentEmbeddings
-from imcat.trainer.objective import Objective
+from imcat.trainer.fitting import Progress, Reporter
+from imcat.trainer.metrics import Accuracy
+from imcat.trainer.validation import Validation
 
-_MIN_ROUND = 25
-_REFRESH_EVERY = 10
-_TAG_LOSS_HALF_LIFE = 4
-_AVERAGING = 0.03
+REFRESH_EVERY = 10
+"""Steps between two allocations of tags to clusters."""
 
 
-class Learner:
-    """One run from the seed. A round is half a pass over the users, and at least 25 steps."""
+class Learner(ABC):
+    """One run from the seed."""
 
-    def __init__(self, data: Dataset, config: TrainConfig, device: torch.device) -> None:
-        torch.manual_seed(config.seed)
-        self._config = config
-        self._objective = Objective(data, config, device)
-        self._optimiser = torch.optim.Adam(
-            self._objective.parameters(), config.learning_rate, fused=True, capturable=device.type == "cuda"
+    def __init__(self, objective: nn.Module, config: TrainConfig, device: torch.device) -> None:
+        self._loss_of_batch, self._config, self._device = objective, config, device
+        self._optimiser = torch.optim.AdamW(
+            objective.parameters(),
+            config.learning_rate,
+            weight_decay=config.weight_decay,
+            fused=True,
+            capturable=device.type == "cuda",
         )
-        likes = self._objective.likes
-        self._round_steps = max(_MIN_ROUND, likes.sampler.batches_in_epoch // 2 if likes else 0)
         self._loss = torch.zeros((), device=device)
-        self._step = replayed(self.step, device)
-        self.rounds = 0
-        self.average = IntentEmbeddings(data, config, device).requires_grad_(False)
-        """A moving average of the weights, which is less noisy than the latest, and is what gets served."""
+        self._capture()
+        self.rounds = self.best_round = 0
 
     def step(self) -> None:
         self._optimiser.zero_grad()
-        loss: Tensor = self._objective()
+        loss: Tensor = self._loss_of_batch()
         loss.backward()  # type: ignore[no-untyped-call]
         self._optimiser.step()
         self._loss.copy_(loss.detach())
-        for average, latest in zip(
-            self.average.parameters(), self._objective.model.parameters(), strict=True
-        ):
-            average.lerp_(latest.detach(), _AVERAGING)
 
-    def warm_up(self) -> None:
-        """Cluster the tags end to end while their vectors are free, then bind them to their slices."""
-        for step in range(1, self._config.warmup_steps + 1 if self._objective.tags else 0):
-            self._step()
-            if step % _REFRESH_EVERY == 0:
-                self._check_loss()
-                self._objective.refresh_clusters()
-        self._objective.bind()
-        self.average.load_state_dict(self._objective.model.state_dict())
+    def run(self, last: int, stage: str, report: Reporter) -> None:
+        while self.rounds < last:
+            self.run_round()
+            report(Progress(stage, self.rounds, last))
+        self._remember()
 
-    def run_round(self) -> None:
-        """Tags are trusted less each round, so that early stopping also chooses how far to trust them."""
-        if self._objective.tags:
-            faded = self._config.tag_loss_start * 0.5 ** (self.rounds / _TAG_LOSS_HALF_LIFE)
-            self._objective.tags.weight.fill_(max(faded, self._config.tag_loss_floor))
-        for _ in range(self._round_steps):
-            self._step()
-        self.rounds += 1
-        self._check_loss()
+    def run_until_best(
+        self,
+        validate: Validation,
+        most: int,
+        stage: str,
+        report: Reporter,
+        to_beat: tuple[float, int] = (-1, 0),
+    ) -> float:
+        """Its best quality. Until that beats the first of `to_beat`, it gives up at the second's round."""
+        last, best, recall = most, None, None
+        while best is None or self.rounds < last:
+            self.run_round()
+            if self._is_judged() or self.rounds >= last:
+                accuracy = validate(self.scorer())
+                if (quality := self._quality(accuracy)) > (-1 if best is None else self._worthwhile(best)):
+                    best, self.best_round = quality, self.rounds
+                    recall = float(accuracy.recalls.sum()) / max(len(accuracy.recalls), 1)
+                    self._remember()
+                    last = min(
+                        self.rounds + self._patience(), most, to_beat[1] if best <= to_beat[0] else most
+                    )
+            report(Progress(stage, self.rounds, last, recall))
+        return best
+
+    @abstractmethod
+    def run_round(self) -> None: ...
+
+    @abstractmethod
+    def scorer(self) -> Callable[[csr_array], Tensor]:
+        """From (B, I) likes to (B, I) scores, with the weights as they are now."""
+
+    @abstractmethod
+    def _remember(self) -> None:
+        """These are the weights to serve, unless better ones come."""
+
+    def _quality(self, accuracy: Accuracy) -> float:
+        return float(accuracy.recalls.sum())
+
+    def _worthwhile(self, quality: float) -> float:
+        """What a later round must exceed."""
+        return quality
+
+    def _patience(self) -> int:
+        return self._config.patience
+
+    def _is_judged(self) -> bool:
+        return True
+
+    def _capture(self) -> None:
+        """Needed again whenever a step is to do something else."""
+        self._step = replayed(self.step, self._device)
+        # An earlier learner refers to itself, and its CUDA graph must not be freed during a capture.
+        gc.collect()
 
     def _check_loss(self) -> None:
         if not self._loss.isfinite():

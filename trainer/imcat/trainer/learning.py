@@ -2,14 +2,18 @@
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
+from importlib.util import find_spec
 from typing import Literal, NamedTuple, Self
 
+from imcat.core.errors import TrainingError
 from imcat.core.history import History
+from imcat.index.arrays import Floats
 from imcat.index.manifest import Training
 from imcat.index.memory import keep_scratch_memory
 from imcat.index.model import Predictor
+from imcat.index.pairwise import NEEDS_EXTRA
 from imcat.index.ranker import Ranker
+from imcat.trainer.agreement import measure_agreement
 from imcat.trainer.calibration import assemble, calibrate
 from imcat.trainer.config import Device, TrainConfig
 from imcat.trainer.dataset import Dataset, like_matrices
@@ -55,12 +59,16 @@ class Learnt(NamedTuple):
     training: Training
     accuracy: Accuracy | None
     """Of each of the lesson's cases, if there were enough."""
+    users: Floats | None = None
+    """(U, d). A backbone's trained users, to compare folding in with."""
 
 
 def learn(
     lesson: Lesson, config: TrainConfig, device: Device, report: Reporter, watermark: int = 0
 ) -> Learnt:
     keep_scratch_memory()
+    if config.is_pairwise and not all(map(find_spec, ("onnxscript", "onnxruntime"))):
+        raise TrainingError(f"the backbone {config.backbone} is served through ONNX: {NEEDS_EXTRA}")
     started = time.monotonic()
     fitted = fit_apart(lesson.request(config, device), report)
     chosen, accuracy = fitted.config, None
@@ -70,14 +78,16 @@ def learn(
         model, chosen, accuracy, metrics = calibrate(model, lesson.data, lesson.cases, chosen, report)
     if lesson.final and fitted.final:
         model = assemble(lesson.final, fitted.final, chosen, model.ranker)
+    agreement = measure_agreement(model, lesson.final or lesson.data, config.seed)
     training = Training(
         watermark=watermark,
-        settings={name: value for name, value in asdict(chosen).items() if value is not None},
+        settings={name: value for name, value in chosen.settings().items() if value is not None},
         overrides=config.overrides(),
         device=fitted.device,
         rounds=fitted.rounds,
         seconds=round(time.monotonic() - started, 1),
         validation=lesson.validation,
         metrics=metrics,
+        agreement=agreement,
     )
-    return Learnt(model, lesson.data.tags.ids, training, accuracy)
+    return Learnt(model, lesson.data.tags.ids, training, accuracy, fitted.users)

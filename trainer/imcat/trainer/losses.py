@@ -8,9 +8,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from imcat.trainer.partitions import two_way_log_partitions
+
+
+def bpr_loss(scores: Tensor, weights: Tensor) -> Tensor:
+    """Eq. 1 and 2. scores (P, 2), of a true pair and a false one; weights (P,)."""
+    return softmax_loss(scores[:, 0], scores[:, 1], weights)
+
 
 def softmax_loss(positive: Tensor, rivals: Tensor, weights: Tensor) -> Tensor:
-    """In place of Eq. 1 and 2: the loss of picking each true pair out of its rivals.
+    """The loss of picking each true pair out of its rivals. With one rival each, it is BPR.
 
     positive (P,): the pairs' logits. rivals (P,): the log of their rivals' summed powers. weights (P,).
     """
@@ -69,9 +76,9 @@ def alignment_loss(
     """
     users, items = functional.normalize(users, dim=3), functional.normalize(items, dim=3)
     user_anchors, item_anchors = users[:, :, 0] / temperature, items[:, :, 0] / temperature
-    logits = user_anchors @ items[:, :, 0].mT
-    user_to_item = set_contrast(user_anchors, items, has_items, logits.logsumexp(2), weights)
-    item_to_user = set_contrast(item_anchors, users, has_users, logits.logsumexp(1), weights)
+    over_items, over_users = two_way_log_partitions(user_anchors, items[:, :, 0])
+    user_to_item = set_contrast(user_anchors, items, has_items, over_items, weights)
+    item_to_user = set_contrast(item_anchors, users, has_users, over_users, weights)
     return (user_to_item + item_to_user).mean() / 2
 
 

@@ -1,15 +1,17 @@
-"""The joint objective (Eq. 18) on one random batch."""
+"""The default model's joint objective (Eq. 18) on one random batch."""
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from imcat.index.arrays import row_lengths
+from imcat.trainer import losses
 from imcat.trainer.alignment import Alignment
 from imcat.trainer.config import TrainConfig
 from imcat.trainer.dataset import Dataset
 from imcat.trainer.embeddings import IntentEmbeddings, unit
 from imcat.trainer.sampling import RowSampler, Slots
+from imcat.trainer.similar_sets import sample_similar
 from imcat.trainer.softmax import Softmax
 from imcat.trainer.tag_terms import TagTerms
 
@@ -42,13 +44,13 @@ class Objective(nn.Module):
 
     def __init__(self, data: Dataset, config: TrainConfig, device: torch.device) -> None:
         super().__init__()
-        rng = np.random.default_rng(config.seed)
-        self._config = config
+        self._rng = rng = np.random.default_rng(config.seed)
+        self._config, self._item_tags = config, data.item_tags
         self.model = IntentEmbeddings(data, config, device)
         self.likes = LikeTerm(data, self.model, config) if (row_lengths(data.likes) > 1).any() else None
         self.tags = TagTerms(data, self.model, config, rng) if len(data.tags) else None
         aligns = self.likes and self.tags and config.alignment_weight
-        self.alignment = Alignment(data.item_tags, config, device, rng) if aligns else None
+        self.alignment = Alignment(data.item_tags, config, device) if aligns else None
         self._follow_clusters()
 
     def forward(self) -> Tensor:
@@ -58,7 +60,10 @@ class Objective(nn.Module):
             like_loss, users, targets = self.likes(items)
             loss = loss + like_loss
             if self.alignment:
-                loss = loss + self._config.alignment_weight * self.alignment(users, targets, items, tags)
+                rows, liked, weights = targets
+                likers = losses.mean_by_group(users.index_select(0, rows), liked, weights, len(items))
+                aligned = self.alignment(liked, weights, *likers, items, tags)
+                loss = loss + self._config.alignment_weight * aligned
         return loss
 
     def refresh_clusters(self) -> None:
@@ -74,4 +79,10 @@ class Objective(nn.Module):
 
     def _follow_clusters(self) -> None:
         if self.alignment:
-            self.alignment.refresh(self.model.membership.cpu().numpy())
+            config, membership = self._config, self.model.membership.cpu().numpy()
+            self.alignment.follow(membership)
+            self.alignment.pair(
+                sample_similar(
+                    self._item_tags, membership, config.intents, config.jaccard_threshold, self._rng
+                )
+            )

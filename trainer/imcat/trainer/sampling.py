@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from scipy.sparse import csr_array
 from torch import Tensor
@@ -72,3 +73,35 @@ class RowSampler:
         entries = self._offsets.index_select(0, rows).index_select(0, row) + within
         values = self._values.index_select(0, entries) * (self._slots < ends[-1])
         return rows, Slots(row, self._columns.index_select(0, entries), values)
+
+
+class Triples(NamedTuple):
+    """For BPR: P rows, each with a column that it has and one drawn at random."""
+
+    rows: Tensor
+    """(P,)."""
+    columns: Tensor
+    """(P, 2)."""
+    weights: Tensor
+    """(P,). 1, or 0 where the row has the random column too."""
+
+
+class TripleSampler:
+    def __init__(self, matrix: csr_array, batch_size: int, device: torch.device) -> None:
+        rows, columns = matrix.sorted_indices().nonzero()
+        self._width, self._size = matrix.shape[1], (min(batch_size, len(rows)),)
+        self._cells = to_tensor(rows.astype(np.int64) * self._width + columns, device, torch.long)
+        self.batches_in_epoch = math.ceil(len(rows) / batch_size)
+
+    def __call__(self) -> Triples:
+        cells, width = self._cells, self._width
+        true = cells.index_select(0, torch.randint(len(cells), self._size, device=cells.device))
+        rows, others = true // width, torch.randint(width, self._size, device=cells.device)
+        false = rows * width + others
+        nearest = cells.index_select(0, torch.searchsorted(cells, false).clamp(max=len(cells) - 1))
+        return Triples(rows, torch.stack([true % width, others], 1), (nearest != false).float())
+
+
+def take(table: Tensor, rows: Tensor) -> Tensor:
+    """table[rows], with a backward pass that is several times faster."""
+    return torch.unflatten(table.index_select(0, rows.flatten()), 0, rows.shape)

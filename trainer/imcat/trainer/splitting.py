@@ -8,8 +8,8 @@ import numpy as np
 
 from imcat.core.history import History
 from imcat.index.arrays import Floats
+from imcat.trainer.fitting import MIN_JUDGED_USERS
 
-MIN_JUDGED_USERS = 30
 # An import without times has one moment, which is when it arrived.
 _MIN_MOMENTS = 16
 _HELD_OUT_SHARE = 1 / 8

@@ -15,7 +15,7 @@ _MAX_SCORES = 1 << 21
 
 def item_traits(likes: csr_array, tables: Tables, temperature: float) -> Floats:
     """(I, 7), in the order of `TRAITS`. likes (U, I) are those that the tables were fitted on."""
-    embeddings, neighbours, tag_ridge = tables
+    embeddings, neighbours, tag_ridge, _ = tables
     count, width = neighbours.items.shape
     targets, votes = neighbours.items.ravel(), np.maximum(neighbours.weights, 0)
     strongest = np.zeros(count, np.float32)

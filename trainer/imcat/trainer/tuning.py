@@ -30,6 +30,18 @@ _SPACE: dict[str, BaseDistribution] = {
     "ranker_units": CategoricalDistribution([0, 16, 32]),
     "ranker_shrinkage": FloatDistribution(1, 40, log=True),
 }
+_SCALING = CategoricalDistribution([1e-3, 1e-2, 0.1, 1.0, 5.0, 10.0])
+# The grids of section V-D.
+_PAPER_SPACE: dict[str, BaseDistribution] = {
+    **dict.fromkeys(("tag_loss_weight", "alignment_weight", "clustering_weight"), _SCALING),
+    "jaccard_threshold": CategoricalDistribution([0.1, 0.3, 0.5, 0.7, 0.9]),
+    "intents": CategoricalDistribution([1, 2, 4, 8, 16]),
+}
+_PLAIN_SPACE: dict[str, BaseDistribution] = {
+    "learning_rate": FloatDistribution(1e-4, 1e-2, log=True),
+    "weight_decay": FloatDistribution(1e-4, 1, log=True),
+    "l2_weight": FloatDistribution(1e-5, 0.1, log=True),
+}
 _RANDOM_TRIALS = 6
 # The best of many trials is ahead by some noise even if none is better.
 _STANDARD_ERRORS = 2
@@ -63,7 +75,10 @@ def tune(
     if not lesson.cases:
         raise InputError("too few users have several likes to compare settings by")
     deadline, fixed = time.monotonic() + seconds, start.overrides()
-    space = {name: values for name, values in _SPACE.items() if name not in fixed}
+    whole = _PAPER_SPACE if start.imcat else _PLAIN_SPACE if start.backbone else _SPACE
+    space = {name: values for name, values in whole.items() if name in start.settings() and name not in fixed}
+    if start.dimensions % 16:
+        space.pop("intents", None)
     if any(size % start.intents for size in (64, 128, 256)):
         space.pop("dimensions", None)
     if not space:

@@ -38,10 +38,17 @@ async def explain_for_session(worker: Worker, body: requests.SessionExplanation)
 
 @router.route("GET /intents", Intents)
 async def intents(worker: Worker) -> Document:
-    """Each intent, with its most distinctive tags."""
+    """Each intent, with its most distinctive tags, and how far the model's slices follow those tags."""
     model = worker.model.get().model
     found = [vars(intent) | {"tags": intent.tags[:_LEADING_TAGS]} for intent in model.intents]
-    return {"model": model.name, "intents": found}
+    agreement = model.manifest.training.agreement
+    return {
+        "model": model.name,
+        "intent_kind": explanation.intent_kind(model, model),
+        "agreement": agreement.rate,
+        "chance": agreement.chance,
+        "intents": found,
+    }
 
 
 @router.route("GET /intents/{intent}", Intent, also_in_query=False)
@@ -59,10 +66,12 @@ def _explanation(
     tastes: Tastes,
     options: requests.ExplanationOptions,
 ) -> Document:
-    heading = answers.heading(catalogue, user, "personal" if tastes.personal[0] else "popular")
+    heading = answers.explained(catalogue, user, tastes)
     if (item := options.item) is not None:
         score, baseline, reasons = explanation.explain(catalogue, tastes, item)
         about = {"item": item, "title": catalogue.titles.get(item), "score": score, "baseline": baseline}
+        if not explanation.is_exact(tastes):
+            about["attribution"] = "approximate"
         return heading | about | {"intents": [answers.reason(catalogue, reason) for reason in reasons]}
     orders, found = Orders(tastes), []
     for reason in explanation.profile(catalogue, tastes):

@@ -121,7 +121,7 @@ def _rows(
     listing = ruled(catalogue, options, options.n, worker.settings.allow_seen)
     found = rows(catalogue, tastes, listing, options.rows)
     shown, place = [item for _, page in found for item in page.ranking.items], Place("recommend", user)
-    return answers.heading(catalogue, user, "personal" if tastes.personal[0] else "popular") | {
+    return answers.explained(catalogue, user, tastes) | {
         "request": answers.request_id(),
         "rows": [
             answers.reason(catalogue, reason)

@@ -1,10 +1,19 @@
 """What the routes answer."""
 
 from datetime import datetime
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
 from imcat.core.catalogue import Attribute
+
+IntentKind = Annotated[
+    Literal["tags", "slices", "own"],
+    Field(
+        description="`tags`: slices that follow their tags, which name them. `slices`: slices that do not, "
+        "so no tag is given as a reason. `own`: groups of this user's likes, numbered from the largest."
+    ),
+]
 
 
 class Accepted(BaseModel):
@@ -42,6 +51,9 @@ class Reason(BaseModel):
     contribution: float
     tags: list[str]
     because: list[Cause]
+    attention: float | None = Field(
+        None, description="Only for `own` intents: this one's weight for the item."
+    )
 
 
 class Explanation(BaseModel):
@@ -50,8 +62,12 @@ class Explanation(BaseModel):
     title: str | None
     model: str
     source: str
+    intent_kind: IntentKind
     score: float
     baseline: float
+    attribution: Literal["exact", "approximate"] = Field(
+        "exact", description="Given only if approximate: the numbers add up, but the scorer is not a sum."
+    )
     intents: list[Reason]
 
 
@@ -63,6 +79,7 @@ class Profile(BaseModel):
     user: str | None
     model: str
     source: str
+    intent_kind: IntentKind
     intents: list[UserIntent]
 
 
@@ -74,6 +91,7 @@ class Rows(BaseModel):
     user: str | None
     model: str
     source: str
+    intent_kind: IntentKind
     request: str
     rows: list[Row]
 
@@ -114,6 +132,11 @@ class Intent(BaseModel):
 
 class Intents(BaseModel):
     model: str
+    intent_kind: IntentKind
+    agreement: float | None = Field(
+        description="How often a listed item's leading intent is that of the tags it shares with the user."
+    )
+    chance: float | None = Field(description="The agreement that chance would give.")
     intents: list[Intent]
 
 

@@ -1,0 +1,1 @@
+"""Both papers' experiments. Run `python -m bench.papers --help`."""

@@ -1,0 +1,106 @@
+"""One training and its test figures, kept in a file so that a long job can be stopped and go on."""
+
+import json
+import os
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from imcat.core.settings import Settings
+from imcat.index.arrays import entries
+from imcat.trainer.config import Device, TrainConfig
+from imcat.trainer.dataset import like_matrices
+from imcat.trainer.evaluation import OURS, TRAINED, assess
+from imcat.trainer.judging import judge_lists, judge_model, trained_lists
+from imcat.trainer.learning import learn
+from imcat.trainer.trials import Trial
+
+NEW_USER_EVERY = 5
+
+Figures = dict[str, Any]
+
+
+class Run(NamedTuple):
+    split: str
+    config: TrainConfig
+    without_some_users: bool = False
+    """Whether every fifth tested user is left out of training."""
+    every_item: bool = False
+    """Whether the pairwise scorer is also tried on every item."""
+
+    def file(self, folder: Path) -> Path:
+        words = [self.split, *(f"{name}={value}" for name, value in self.config.overrides().items())]
+        return folder / (",".join(words + ["without-some-users"] * self.without_some_users) + ".json")
+
+
+def measure(run: Run, data: Path, folder: Path, device: Device) -> str:
+    started, seed = time.monotonic(), run.config.seed
+    trial = Trial.of_folder(data / "splits" / run.split, Settings().type_weights, seed, refit=False)
+    everyone = np.arange(len(trial.test.known))
+    some, others = (trial.test.take(everyone[chosen].tolist()) for chosen in (everyone % NEW_USER_EVERY == 0, everyone % NEW_USER_EVERY > 0))
+    taught = trial.lesson.data
+    if run.without_some_users:
+        gone = taught.users_of(like_matrices(some.known, taught.items)[0])
+        kept = np.setdiff1d(np.arange(taught.likes.shape[0]), gone)
+        times = taught.times[entries(taught.strengths, kept)[1]]
+        taught = replace(taught, strengths=taught.strengths[kept], times=times)
+        trial = trial._replace(lesson=trial.lesson._replace(data=taught))
+    learnt = learn(trial.lesson, run.config, device, lambda _: None)
+    results, model = assess(trial, learnt, seed, lambda _: None), learnt.model
+    ours, trained = results.methods[OURS], results.methods[TRAINED]
+
+    def trained_recall(cases: Any) -> float:
+        return judge_lists(trained_lists(model, taught, learnt.users, cases.known), cases.wanted).recalls.mean()
+
+    shares = {
+        "recall": ours.recall.value,
+        "ndcg": ours.ndcg.value,
+        "valid": learnt.training.metrics["recall@20"],
+        "trained": trained.recall.value,
+        "trained_ndcg": trained.ndcg.value,
+        "some": trained_recall(some),
+        "others": trained_recall(others),
+        "cold": ours.short_histories.value if ours.short_histories else np.nan,
+        **{f"group{n}": group.value for n, group in enumerate(ours.popularity_groups, 1)},
+        **{f"known{count}": found.value for count, found in results.by_likes_known.items()},
+    }
+    if run.every_item:
+        whole = replace(model, backbone=replace(model.backbone, candidates=len(model.items)))
+        shares["every_item"] = judge_model(whole, trial.test).recalls.mean()
+    figures = {name: 100 * float(share) for name, share in shares.items()} | {
+        "cold_users": ours.short_histories.users if ours.short_histories else 0,
+        "agreement": learnt.training.agreement.rate,
+        "chance": learnt.training.agreement.chance,
+        "epochs": learnt.training.rounds,
+        "seconds": learnt.training.seconds,
+    }
+    draft = folder / f".{os.getpid()}"
+    draft.write_text(json.dumps(figures))
+    draft.replace(file := run.file(folder))
+    return f"{file.stem}: valid {figures['valid']:.2f}, {time.monotonic() - started:.0f} s"
+
+
+class Results:
+    """Figures of the runs that are done. Asking for others puts them in `missing`, in the order asked."""
+
+    def __init__(self, folder: Path, seeds: int) -> None:
+        self._folder, self._seeds = folder, seeds
+        self.missing: dict[Path, Run] = {}
+
+    def __call__(self, split: str, settings: dict[str, Any], seeds: int | None = None, **more: bool) -> Figures:
+        """Means over the seeds, or nothing until they are all done."""
+        found = []
+        for seed in range(seeds or self._seeds):
+            run = Run(split, TrainConfig.of(settings | {"seed": seed}), **more)
+            file = run.file(self._folder)
+            figures = json.loads(file.read_text()) if file.exists() else {}
+            if figures and ("every_item" in figures or not run.every_item):
+                found.append(figures)
+            elif run.every_item or file not in self.missing:
+                self.missing[file] = run
+        if len(found) < (seeds or self._seeds):
+            return {}
+        return {name: np.mean([each[name] for each in found]) for name in found[0] if all(each.get(name) is not None for each in found)}
