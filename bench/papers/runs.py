@@ -1,8 +1,6 @@
 """One training and its test figures, kept in a file so that a long job can be stopped and go on."""
 
 import json
-import os
-import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,16 +29,18 @@ class Run(NamedTuple):
     every_item: bool = False
     """Whether the pairwise scorer is also tried on every item."""
 
-    def file(self, folder: Path) -> Path:
-        words = [self.split, *(f"{name}={value}" for name, value in self.config.overrides().items())]
-        return folder / (",".join(words + ["without-some-users"] * self.without_some_users) + ".json")
+    def name(self) -> dict[str, Any]:
+        return {"split": self.split, "without_some_users": self.without_some_users} | self.config.settings()
 
 
-def measure(run: Run, data: Path, folder: Path, device: Device) -> str:
-    started, seed = time.monotonic(), run.config.seed
+def measure(run: Run, data: Path, device: Device) -> Figures:
+    seed = run.config.seed
     trial = Trial.of_folder(data / "splits" / run.split, Settings().type_weights, seed, refit=False)
     everyone = np.arange(len(trial.test.known))
-    some, others = (trial.test.take(everyone[chosen].tolist()) for chosen in (everyone % NEW_USER_EVERY == 0, everyone % NEW_USER_EVERY > 0))
+    some, others = (
+        trial.test.take(everyone[chosen].tolist())
+        for chosen in (everyone % NEW_USER_EVERY == 0, everyone % NEW_USER_EVERY > 0)
+    )
     taught = trial.lesson.data
     if run.without_some_users:
         gone = taught.users_of(like_matrices(some.known, taught.items)[0])
@@ -53,7 +53,9 @@ def measure(run: Run, data: Path, folder: Path, device: Device) -> str:
     ours, trained = results.methods[OURS], results.methods[TRAINED]
 
     def trained_recall(cases: Any) -> float:
-        return judge_lists(trained_lists(model, taught, learnt.users, cases.known), cases.wanted).recalls.mean()
+        return judge_lists(
+            trained_lists(model, taught, learnt.users, cases.known), cases.wanted
+        ).recalls.mean()
 
     shares = {
         "recall": ours.recall.value,
@@ -63,44 +65,46 @@ def measure(run: Run, data: Path, folder: Path, device: Device) -> str:
         "trained_ndcg": trained.ndcg.value,
         "some": trained_recall(some),
         "others": trained_recall(others),
-        "cold": ours.short_histories.value if ours.short_histories else np.nan,
+        "cold": ours.short_histories.value if ours.short_histories else None,
         **{f"group{n}": group.value for n, group in enumerate(ours.popularity_groups, 1)},
         **{f"known{count}": found.value for count, found in results.by_likes_known.items()},
     }
     if run.every_item:
         whole = replace(model, backbone=replace(model.backbone, candidates=len(model.items)))
         shares["every_item"] = judge_model(whole, trial.test).recalls.mean()
-    figures = {name: 100 * float(share) for name, share in shares.items()} | {
+    return {name: round(100 * float(share), 3) for name, share in shares.items() if share is not None} | {
         "cold_users": ours.short_histories.users if ours.short_histories else 0,
-        "agreement": learnt.training.agreement.rate,
-        "chance": learnt.training.agreement.chance,
+        **learnt.training.agreement.model_dump(include={"rate", "chance"}, exclude_none=True),
         "epochs": learnt.training.rounds,
         "seconds": learnt.training.seconds,
     }
-    draft = folder / f".{os.getpid()}"
-    draft.write_text(json.dumps(figures))
-    draft.replace(file := run.file(folder))
-    return f"{file.stem}: valid {figures['valid']:.2f}, {time.monotonic() - started:.0f} s"
 
 
 class Results:
     """Figures of the runs that are done. Asking for others puts them in `missing`, in the order asked."""
 
-    def __init__(self, folder: Path, seeds: int) -> None:
-        self._folder, self._seeds = folder, seeds
-        self.missing: dict[Path, Run] = {}
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        rows = map(json.loads, file.read_text().splitlines() if file.exists() else [])
+        self._done = {json.dumps(row["run"]): row["figures"] for row in rows}
+        self.missing: dict[str, Run] = {}
 
-    def __call__(self, split: str, settings: dict[str, Any], seeds: int | None = None, **more: bool) -> Figures:
-        """Means over the seeds, or nothing until they are all done."""
+    def __call__(self, split: str, settings: dict[str, Any], seeds: int = 1, **more: bool) -> Figures:
+        """Means over the seeds, and the `spread` of their recall. Nothing until they are all done."""
         found = []
-        for seed in range(seeds or self._seeds):
+        for seed in range(seeds):
             run = Run(split, TrainConfig.of(settings | {"seed": seed}), **more)
-            file = run.file(self._folder)
-            figures = json.loads(file.read_text()) if file.exists() else {}
+            figures = self._done.get(name := json.dumps(run.name()))
             if figures and ("every_item" in figures or not run.every_item):
                 found.append(figures)
-            elif run.every_item or file not in self.missing:
-                self.missing[file] = run
-        if len(found) < (seeds or self._seeds):
+            elif run.every_item or name not in self.missing:
+                self.missing[name] = run
+        if len(found) < seeds:
             return {}
-        return {name: np.mean([each[name] for each in found]) for name in found[0] if all(each.get(name) is not None for each in found)}
+        means = {name: np.mean([each[name] for each in found]) for name in set.intersection(*map(set, found))}
+        return means | {"spread": [pick(each["recall"] for each in found) for pick in (min, max)]}
+
+    def add(self, run: Run, figures: Figures) -> None:
+        self._done[json.dumps(run.name())] = figures
+        with self._file.open("a") as file:
+            print(json.dumps({"run": run.name(), "figures": figures}), file=file)

@@ -31,6 +31,6 @@ def to_onnx(scorer: nn.Module, width: int) -> bytes:
         )
     assert program
     for node in program.model.graph:
-        # They hold stack traces, with this machine's paths.
+        # They hold stack traces, and so the paths of the installed source.
         node.metadata_props.clear()
     return bytes(program.model_proto.SerializeToString())
