@@ -2,6 +2,7 @@ import os
 import shutil
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings as hypothesis_settings
 
 from imcat.cli.shop import write_shop
@@ -55,13 +56,29 @@ def reader(database):
 
 
 @pytest.fixture(scope="session")
-def shop_home(tmp_path_factory):
-    """The demo's shop, imported and trained with default settings. Tests that write take `home`."""
-    folder = tmp_path_factory.mktemp("shop")
-    interactions, items = write_shop(folder)
-    for arguments in (["import", "interactions", interactions], ["import", "items", items], ["train"]):
-        imcat(*arguments, cwd=folder)
-    return folder / "imcat-data"
+def train_shop(tmp_path_factory):
+    """Gives the home of the demo's shop, trained with some options. That is done once for all the workers."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def trained(name, *options):
+        folder = shared / f"shop-{name}"
+        with FileLock(f"{folder}.lock"):
+            if not (folder / "imcat-data/models").exists():
+                folder.mkdir(exist_ok=True)
+                interactions, items = write_shop(folder)
+                imcat("import", "interactions", interactions, cwd=folder)
+                imcat("import", "items", items, cwd=folder)
+                imcat("train", *options, cwd=folder)
+        return shutil.copytree(folder / "imcat-data", tmp_path_factory.mktemp(name) / "imcat-data")
+
+    return trained
+
+
+@pytest.fixture(scope="session")
+def shop_home(train_shop):
+    """With default settings. Tests that write take `home`."""
+    return train_shop("default")
 
 
 @pytest.fixture

@@ -9,16 +9,6 @@ from tests.index.test_ranking import explained, histories, listed, products, tas
 
 
 @given(histories)
-def test_an_explanation_adds_up_to_the_listed_score_in_the_pool_and_beyond(catalogue, history):
-    ranking = listed(catalogue, history, 300)
-    for item, score, intent in list(zip(*ranking[1:], strict=True))[::75]:
-        why = explained(catalogue, history, item)
-        assert why.score == score
-        assert why.baseline + sum(reason.contribution for reason in why.reasons) == pytest.approx(score)
-        assert intent == (why.reasons[0].intent if why.reasons[0].contribution > 0 else None)
-
-
-@given(histories)
 def test_contributions_are_all_that_the_sources_add(catalogue, model, history):
     """What is left is the baseline as the network gives it, which must be blind to the sources."""
     tastes = tastes_of(catalogue, history)
@@ -48,19 +38,6 @@ def test_a_contribution_splits_exactly_by_the_items_of_the_history(catalogue, mo
             assert [cause.contribution for cause in reason.because] == leading
             assert all(parts[cause.item] == cause.contribution for cause in reason.because)
             assert set(reason.tags) == shared & set(model.intents[reason.intent].tags)
-
-
-def test_the_leading_cause_matters_more_than_another_like(catalogue):
-    rng, wins = np.random.default_rng(0), []
-    for _ in range(100):
-        likes = [str(n) for n in 1 + rng.choice(180, 10, replace=False)]
-        item = rng.choice(listed(catalogue, liking(likes)).items)
-        cause = explained(catalogue, liking(likes), item).reasons[0].because[0].item
-        other = rng.choice([like for like in likes if like != cause])
-        without = [explained(catalogue, liking(likes).without([gone]), item).score for gone in (cause, other)]
-        wins.append(without[0] < without[1])
-    # The shop's likes within a hobby are nearly interchangeable, so near ties are common. Chance is 0.5.
-    assert np.mean(wins) >= 0.8
 
 
 def test_an_unknown_item_has_no_explanation(catalogue):

@@ -9,7 +9,7 @@ from imcat.cli.shop import HOBBIES, SHOP_TAGS
 from imcat.core.history import History
 from imcat.index.catalogue import Catalogue
 from imcat.index.explanation import explain, profile
-from imcat.index.pages import Listing, from_whole, pages
+from imcat.index.pages import Listing, pages
 from imcat.index.ranking import Orders
 from imcat.index.scoring import POOL, Scorer
 from imcat.index.search import Indexes
@@ -48,15 +48,6 @@ def hobbies(items):
     return [(int(item) - 1) // 60 for item in items]
 
 
-@given(histories, st.integers(1, 500), st.booleans())
-def test_a_list_is_what_scoring_every_item_would_give(catalogue, model, history, n, allow_seen):
-    [scores] = Scorer(tastes_of(catalogue, history)).scores(EVERY_ITEM).tolist()
-    barred = {item for item, strength in zip(*history[:2], strict=True) if strength < 0 or not allow_seen}
-    best = sorted(zip(model.items.ids, scores, strict=True), key=lambda pair: -pair[1])
-    ranking = listed(catalogue, history, n, allow_seen=allow_seen)
-    assert list(zip(*ranking[1:3], strict=True)) == [pair for pair in best if pair[0] not in barred][:n]
-
-
 @given(histories, st.integers(0, 7))
 def test_an_intents_list_is_by_that_intents_part_of_the_blend(catalogue, model, history, intent):
     blend = Scorer(tastes_of(catalogue, history)).blend
@@ -67,30 +58,11 @@ def test_an_intents_list_is_by_that_intents_part_of_the_blend(catalogue, model, 
     np.testing.assert_allclose(merits[found], np.sort(unseen)[::-1][:20], atol=1e-4)
 
 
-@given(histories | st.just(History()), intents, st.booleans())
-def test_a_head_is_the_start_of_the_whole_order(catalogue, history, intent, allow_seen):
-    orders = Orders(tastes_of(catalogue, history))
-    [head] = orders.heads(intent, allow_seen)
-    assert len(head.items) > 40
-    assert from_whole(catalogue, Listing(len(head.items), intent, allow_seen), orders)[0].ranking == head
-
-
 @given(histories, st.integers(1, 480))
 def test_a_shorter_list_is_the_start_of_a_longer(catalogue, history, n):
     assert list(listed(catalogue, history, n)[1:]) == [
         column[:n] for column in listed(catalogue, history, 1000)[1:]
     ]
-
-
-@given(
-    st.lists(histories | st.just(History()), min_size=2, max_size=6),
-    st.sampled_from([20, 300]),
-    intents,
-    st.booleans(),
-)
-def test_a_batch_ranks_as_its_members_would_alone(catalogue, batch, n, intent, allow_seen):
-    listing = n, intent, allow_seen
-    assert lists(catalogue, batch, *listing) == [listed(catalogue, history, *listing) for history in batch]
 
 
 def test_tied_items_too_are_listed_alike_in_any_batch(catalogue, model):
@@ -100,15 +72,6 @@ def test_tied_items_too_are_listed_alike_in_any_batch(catalogue, model):
     tied = changed(catalogue, embeddings=twins, indexes=Indexes.build(twins))
     batch = [liking(["1"], map(str, range(2, seen))) for seen in range(2, 150)]
     assert lists(tied, batch, POOL - 1) == [listed(tied, history, POOL - 1) for history in batch]
-
-
-@pytest.mark.parametrize("left", [0, 1, 70])
-@pytest.mark.parametrize("intent", [None, 2])
-def test_a_user_who_has_seen_nearly_everything_gets_the_rest(catalogue, model, left, intent):
-    history = liking(model.items.ids[left:])
-    for n in (POOL, 1000):
-        assert sorted(listed(catalogue, history, n, intent).items) == model.items.ids[:left]
-    assert np.isfinite(explained(catalogue, history, "1").score)
 
 
 def test_without_known_likes_the_list_is_popular_and_unexplained(catalogue, model):

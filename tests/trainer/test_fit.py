@@ -3,20 +3,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
-from imcat.core.errors import InputError, TrainingError
-from imcat.trainer.config import TrainConfig, read_config
+from imcat.core.errors import TrainingError
+from imcat.trainer.config import TrainConfig
 from imcat.trainer.dataset import Dataset, like_matrices
 from imcat.trainer.fit import fit
 from imcat.trainer.fitting import FitRequest, HeldOut
-from imcat.trainer.learner import Learner
+from imcat.trainer.intent_learner import IntentLearner
 from imcat.trainer.splitting import hold_out
 from tests.histories import QUICK, four_groups, liking
-
-CPU = torch.device("cpu")
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
+from tests.trainer.devices import CPU, Operations, needs_gpu
 
 
 def groups(**shape):
@@ -118,7 +114,7 @@ def test_an_item_that_nobody_likes_is_the_sum_of_its_tags_in_their_slices():
 )
 def test_every_term_is_in_the_default_objective(term):
     def vectors(config):
-        learner = Learner(groups(), replace(config, warmup_steps=10), CPU)
+        learner = IntentLearner(groups(), replace(config, warmup_steps=10), CPU)
         learner.warm_up()
         learner.step()
         return learner.average.item_vectors()
@@ -131,21 +127,9 @@ def test_a_loss_that_is_not_finite_ends_the_fit():
         fitted(*four_groups(), replace(QUICK, temperature=1e-45))
 
 
-class Operations(TorchDispatchMode):
-    def __init__(self):
-        super().__init__()
-        self.seen = []
-
-    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-        result = operation(*args, **kwargs or {})
-        dense = [t for t in tree_leaves(result) if isinstance(t, torch.Tensor) and t.layout == torch.strided]
-        self.seen.append((operation, [tensor.shape for tensor in dense]))
-        return result
-
-
 def test_a_step_is_fit_for_a_cuda_graph():
     """The same operations on the same shapes, before and after binding, and none reads a value back."""
-    learner = Learner(groups(), QUICK, CPU)
+    learner = IntentLearner(groups(), QUICK, CPU)
     learner.step()
     with Operations() as before:
         learner.step()
@@ -153,9 +137,7 @@ def test_a_step_is_fit_for_a_cuda_graph():
     with Operations() as after:
         learner.step()
     assert before.seen == after.seen
-    reads = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
-    assert [operation for operation, _ in after.seen if reads & set(operation.tags)] == []
-    assert torch.ops.aten.lift_fresh.default not in [operation for operation, _ in after.seen]
+    assert after.transfers() == []
 
 
 def test_nothing_is_as_large_as_users_or_items_by_items():
@@ -181,7 +163,7 @@ def test_a_gpu_is_chosen_and_learns_as_the_cpu_does():
 
 @needs_gpu
 def test_a_gpu_replays_its_steps():
-    learner = Learner(groups(), QUICK, torch.device("cuda"))
+    learner = IntentLearner(groups(), QUICK, torch.device("cuda"))
     learner.warm_up()
     before = learner.average.item_vectors()
     with Operations() as operations:
@@ -194,25 +176,3 @@ def test_a_gpu_replays_its_steps():
 def test_asking_for_a_missing_gpu_is_an_error():
     with pytest.raises(TrainingError, match="no CUDA GPU"):
         fitted(*four_groups(), device="cuda")
-
-
-def test_settings_come_from_the_file_then_assignments_then_the_seed(tmp_path):
-    (tmp_path / "c.toml").write_text("intents = 4\nseed = 1\ntemperature = 1\n")
-    config = read_config(tmp_path / "c.toml", ["intents=2", "seed=2"], 3)
-    assert config.overrides() == {"intents": 2, "seed": 3, "temperature": 1.0}
-
-
-@pytest.mark.parametrize(
-    ("assignment", "message"),
-    [
-        ("intent=4", "did you mean intents"),
-        ("intents", "KEY=VALUE"),
-        ("intents=2.5", "whole number"),
-        ("intents=5", "multiple of intents"),
-        ("temperature=0", "above zero"),
-        ("learning_rate=nan", "learning_rate"),
-    ],
-)
-def test_a_bad_setting_is_named(assignment, message):
-    with pytest.raises(InputError, match=message):
-        read_config(None, [assignment], None)

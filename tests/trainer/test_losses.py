@@ -8,13 +8,13 @@ import pytest
 import torch
 from scipy.sparse import csr_array
 
-from imcat.trainer import losses, softmax
+from imcat.trainer import losses, partitions, softmax
 from imcat.trainer.alignment import Alignment
 from imcat.trainer.config import TrainConfig
 from imcat.trainer.embeddings import unit
 from imcat.trainer.sampling import Slots
-
-CPU = torch.device("cpu")
+from imcat.trainer.similar_sets import draw_similar
+from tests.trainer.devices import CPU
 
 
 @pytest.fixture(autouse=True)
@@ -33,7 +33,7 @@ def cosine(a, b):
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.03)])
 @pytest.mark.parametrize("negatives", [12, 4])
 def test_the_softmax_and_its_gradient(monkeypatch, dtype, tolerance, negatives):
-    monkeypatch.setattr(softmax, "product_dtype", lambda _: dtype)
+    monkeypatch.setattr(partitions, "product_dtype", lambda _: dtype)
     queries, candidates = (unit(torch.randn(n, 4)).requires_grad_() for n in (3, 12))
     priors, pairs = 0.2 * torch.rand(12), [(0, 1), (0, 5), (2, 1), (1, 7)]
     loss = softmax.Softmax(priors, TrainConfig(temperature=0.5, negatives=negatives))
@@ -52,6 +52,25 @@ def test_the_softmax_and_its_gradient(monkeypatch, dtype, tolerance, negatives):
     actual = loss(queries, Slots(*torch.tensor(pairs).T, torch.tensor([1.0, 1, 1, 0])), candidates)
     results = [[value, *torch.autograd.grad(value, [queries, candidates])] for value in (actual, expected)]
     assert len(set(rivals)) == negatives
+    torch.testing.assert_close(*results, rtol=0, atol=tolerance)
+
+
+def test_equations_1_and_2():
+    scores = 3 * torch.randn(4, 2)
+    terms = [-math.log(1 / (1 + math.exp(false - true))) for true, false in scores[:3].tolist()]
+    close(losses.bpr_loss(scores, torch.tensor([1.0, 1, 1, 0])), np.mean(terms))
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.03)])
+def test_a_large_batchs_denominators_and_their_gradient(monkeypatch, dtype, tolerance):
+    monkeypatch.setattr(partitions, "product_dtype", lambda _: dtype)
+    sides, weights = [unit(torch.randn(2, 300, 4)).requires_grad_() for _ in range(2)], torch.rand(2, 2, 300)
+    logits = sides[0] @ sides[1].mT
+    found = (
+        torch.stack(logs)
+        for logs in (partitions.two_way_log_partitions(*sides), (logits.logsumexp(2), logits.logsumexp(1)))
+    )
+    results = [[logs, *torch.autograd.grad((logs * weights).sum(), sides)] for logs in found]
     torch.testing.assert_close(*results, rtol=0, atol=tolerance)
 
 
@@ -103,15 +122,17 @@ def test_equations_11_to_13():
     close(losses.alignment_loss(users, items, present, present, weights, 0.2), expected)
 
 
+@pytest.mark.parametrize("switch", [None, "align_items", "align_tags", "projection_head"])
 @torch.no_grad()
-def test_equations_7_to_17_together():
+def test_equations_7_to_17_together(switch):
     tags_of = [{0, 1, 3}, {0, 1, 4}, {2, 3}, {2, 4}, {3}, {0, 1}]
     membership = np.array([0, 0, 0, 1, 1])
     likes = [(0, 0), (1, 0), (1, 2), (2, 1), (0, 4), (2, 2)]
-    config = TrainConfig(intents=2, dimensions=8, similar_positives=2)
+    config = TrainConfig(intents=2, dimensions=8, similar_positives=2, **{switch: False} if switch else {})
     item_tags = csr_array(np.array([[t in tags for t in range(5)] for tags in tags_of], dtype=np.float32))
-    alignment = Alignment(item_tags, config, CPU, np.random.default_rng(0))
-    alignment.refresh(membership)
+    alignment = Alignment(item_tags, config, CPU)
+    alignment.follow(membership)
+    alignment.pair(draw_similar(item_tags, membership, 2, 0.7, np.random.default_rng(0)))
     alignment.b0.normal_()
     alignment.b1.normal_()
     users, items, tags = torch.randn(3, 8), torch.randn(6, 8), torch.randn(5, 8)
@@ -124,6 +145,8 @@ def test_equations_7_to_17_together():
         return [t for t in tags_of[j] if membership[t] == k]
 
     def head(vector, k):  # Eq. 14
+        if not config.projection_head:
+            return vector
         return torch.nn.functional.leaky_relu(vector @ alignment.w1[k] + alignment.b1[k, 0]) @ alignment.w2[k]
 
     def user(j, k):  # Eq. 7
@@ -132,7 +155,7 @@ def test_equations_7_to_17_together():
     def item(j, k):  # Eq. 8 and 10
         mean = tags[in_cluster(j, k)].mean(0) if in_cluster(j, k) else torch.zeros(8)
         projected = mean @ alignment.w0[:, part(k)] + alignment.b0[k, 0]
-        return head(projected / projected.norm() + items[j, part(k)] / items[j, part(k)].norm(), k)
+        return head(config.align_tags * unit(projected) + config.align_items * unit(items[j, part(k)]), k)
 
     def weight(m, k):  # Eq. 9
         powers = [math.exp(len(in_cluster(likes[m][1], other))) for other in range(2)]
@@ -145,9 +168,10 @@ def test_equations_7_to_17_together():
     others = {j for batch in sets for row in batch for j in row[1:]}
     assert others & liked
     assert others - liked
+    likers = losses.mean_by_group(users[slots.row], slots.column, slots.weights, len(items))
     torch.manual_seed(1)
     close(
-        alignment(users, slots, items, tags),
+        alignment(slots.column, slots.weights, *likers, items, tags),
         reference_alignment(user, item, sets, weight, liked.__contains__, 0.2),
     )
 

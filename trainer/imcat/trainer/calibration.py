@@ -83,7 +83,9 @@ def calibrate(
     few = Cases(*(part[:_USERS_TO_CHOOSE_BY] for part in cases))
     model, config = _choose(model, data, few, config)
     if model.backbone:
-        return _judged(model, config, top_lists(model, cases.known), cases)
+        judged = _judged(model, config, top_lists(model, cases.known), cases)
+        report(Progress("Judging the model", 1, 1, judged.metrics[RECALL]))
+        return judged
     # The first blend picked the pools that this one learns from.
     model = _with_blend(model, few, config)
 
