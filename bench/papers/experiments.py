@@ -17,7 +17,10 @@ _ABLATIONS = {
     "w/o UT": {"align_tags": False},
     "w/o UI": {"align_items": False},
     "w/o NLT": {"projection_head": False},
+    "w/o Eq. 2": {"tag_loss_weight": 0},
 }
+# Valid chooses a weight so small that nothing which acts through the alignment could show.
+_SWEPT = QUICK | {"alignment_weight": 1.0}
 _INTENTS = {str(count): {"intents": count} for count in (1, 2, 4, 8, 16)}
 _THRESHOLDS = {"no ISA": {"similar_positives": 0}} | {
     str(value): {"jaccard_threshold": value} for value in (0.1, 0.3, 0.5, 0.7, 0.9)
@@ -73,7 +76,7 @@ def table_ii(results: Results, split: str) -> Table:
 
 def _sweep(results: Results, title: str, axis: str, variants: dict[str, Settings], seeds: int) -> Table:
     found = {
-        model: [of_model(results, "lastfm", model, QUICK | each, seeds=seeds) for each in variants.values()]
+        model: [of_model(results, "lastfm", model, _SWEPT | each, seeds=seeds) for each in variants.values()]
         for model in _ABLATED
     }
     rows = [[name, *map(_with_spread, row)] for name, *row in zip(variants, *found.values(), strict=True)]
@@ -83,10 +86,25 @@ def _sweep(results: Results, title: str, axis: str, variants: dict[str, Settings
 
 def table_iii(results: Results, seeds: int) -> Table:
     table = _sweep(results, "Table III", "Variant", _ABLATIONS, seeds)
-    rows = [
-        [*row, *(f"{published.TABLE_III[model][row[0]]:.2f}" for model in _ABLATED)] for row in table.rows
-    ]
+    theirs = [published.TABLE_III[model] for model in _ABLATED]
+    rows = [[*row, *(f"{one[row[0]]:.2f}" if row[0] in one else "" for one in theirs)] for row in table.rows]
     return table._replace(header=[*table.header, *(f"Published {model}" for model in _ABLATED)], rows=rows)
+
+
+def search(results: Results) -> Table:
+    """The runs on lastfm that chose the weights."""
+    tried = {model: dict[tuple[str, float], float]() for model in WITH_IMCAT}
+    for model, recalls in tried.items():
+        chosen(results, "lastfm", model, recalls)
+    steps = sorted(set().union(*tried.values()), key=lambda step: (list(WEIGHTS).index(step[0]), step[1]))
+    rows = [
+        [
+            f"`{name}={value:g}`",
+            *(f"{one[name, value]:.2f}" if (name, value) in one else "" for one in tried.values()),
+        ]
+        for name, value in steps
+    ]
+    return Table("Valid recall by weight, lastfm", ["", *tried], rows)
 
 
 def long_tail(results: Results, split: str) -> Table:
@@ -190,7 +208,8 @@ def tables(results: Results, seeds: int, large: bool) -> Iterator[Table]:
     """The most telling first, which is the order that they run in."""
     small = ["lastfm", "movielens"]
     yield from (table_ii(results, split) for split in published.TABLE_II)
-    yield from (multi(results, small), multi_intents(results, small), table_iii(results, seeds))
+    yield from (search(results), multi(results, small), table_iii(results, seeds))
+    yield multi_intents(results, small)
     yield _sweep(results, "Intents", "K", _INTENTS, seeds)
     yield _sweep(results, "Threshold", "Jaccard threshold", _THRESHOLDS, seeds)
     yield from (long_tail(results, split) for split in published.TABLE_II)

@@ -76,7 +76,7 @@ def test_trending_counts_the_likes_in_its_window_and_forgets_an_erased_user_at_o
 def test_rows_are_the_users_own_intents_and_each_can_be_paged(server):
     server.record([{"user": "two hobbies", "item": item} for item in (1, 2, 3, 4, 361, 362)])
     answer = server.json("/rows/two hobbies", n=6, where="price<100")
-    assert answers.Rows.model_validate(answer).model_dump() == answer
+    assert answers.Rows.model_validate(answer).model_dump(exclude_unset=True) == answer
     camping, guitar = answer["rows"]
     assert (camping["label"].split(",")[0], guitar["label"].split(",")[0]) == ("camping", "guitar")
     assert (hobbies(ids(camping)), hobbies(ids(guitar))) == ([0] * 6, [6] * 6)

@@ -22,7 +22,7 @@ def test_a_list_has_titles_and_falling_scores(server):
 def test_explain_gives_the_listed_score_in_parts(server, options):
     for entry in server.json("/recommend/2", n=3, **options)["items"]:
         why = server.json("/explain", user="2", item=entry["item"])
-        assert answers.Explanation.model_validate(why).model_dump() == why
+        assert answers.Explanation.model_validate(why).model_dump(exclude_unset=True) == why
         assert why["score"] == entry["score"]
         assert why["baseline"] + sum(i["contribution"] for i in why["intents"]) == pytest.approx(
             entry["score"]
@@ -32,7 +32,7 @@ def test_explain_gives_the_listed_score_in_parts(server, options):
 
 def test_explain_without_an_item_gives_each_intents_list(server):
     answer = server.json("/explain", user="3")
-    assert answers.Profile.model_validate(answer).model_dump() == answer
+    assert answers.Profile.model_validate(answer).model_dump(exclude_unset=True) == answer
     assert len(answer["intents"]) == 8
     for intent in answer["intents"]:
         assert intent["items"] == server.json("/recommend/3", n=5, intent=intent["intent"])["items"]

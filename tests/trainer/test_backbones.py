@@ -73,7 +73,7 @@ def test_neumf_credits_each_like_with_its_share_of_the_slope():
 
 
 def tree(backbone, root, children, guide, barred, sides):
-    """Eq. 4 and 5. `sides` has the vectors of the children's kind, and each one's children; then the other's."""
+    """Eq. 4 and 5. `sides` has the children's vectors and their children, and then the same for those."""
 
     def layer(nodes, depth, side):
         vectors, below = sides[side % 2]

@@ -60,7 +60,7 @@ def test_blocks_find_nearly_what_one_solve_would(data, whole, monkeypatch):
 
 
 def test_a_link_is_credited_to_the_intent_of_the_shared_tags(whole):
-    embeddings, neighbours, _ = whole
+    embeddings, neighbours, *_ = whole
     tags = embeddings.item_tags.toarray() > 0
     for item, intent in zip(neighbours.items[0], neighbours.intents[0], strict=True):
         products = (embeddings.vectors[0] * embeddings.vectors[item]).sum(axis=1)

@@ -36,8 +36,8 @@ _IMCAT: dict[str, Any] = _TRAINING | {
     "pretraining_rounds": 500,
     "patience": 100,
     "tag_loss_weight": 5.0,
-    "alignment_weight": 1.0,
-    "clustering_weight": 1.0,
+    "alignment_weight": 0.01,
+    "clustering_weight": 0.1,
     "independence_weight": 1e-4,
     "alignment_temperature": 1.0,
     "alignment_items": 1024,
@@ -62,7 +62,7 @@ _ONLY_PAPERS = {
 
 @dataclass(frozen=True)
 class TrainConfig:
-    """Each setting is described in docs/model.md. One that is None is chosen on held-out likes."""
+    """Each setting is described in docs/model.md or papers.md. One that is None is chosen in training."""
 
     backbone: BackboneName | None = None
     """None for the default model. Start from `of_backbone`, which has each paper's settings."""
