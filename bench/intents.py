@@ -24,6 +24,7 @@ import httpx
 import psutil
 
 from bench.harness import IMCAT, arguments, import_split, listening, print_header, print_row
+from imcat.core.files.columns import INTERACTIONS, ITEMS
 from imcat.core.files.interactions import InteractionFile
 from imcat.core.files.items import ItemFile, read_catalogue
 from imcat.core.files.table import Table
@@ -42,10 +43,13 @@ def measure_agreement(client: httpx.Client, split: Path, users: int) -> Agreemen
     def get(path: str, **params: object) -> dict:
         return client.get(path, params=params).raise_for_status().json()
 
-    tags = {id_: item.tags for id_, item in read_catalogue([ItemFile(Table(split / "tags.csv.gz"))]).items()}
+    tags = {
+        id_: entry.item.tags
+        for id_, entry in read_catalogue([ItemFile(Table.at(split / "tags.csv.gz", ITEMS))]).items()
+    }
     frequency = Counter(tag for names in tags.values() for tag in names)
     likes: dict[str, list[str]] = {}
-    for row in InteractionFile(Table(split / "train.csv.gz")):
+    for row in InteractionFile(Table.at(split / "train.csv.gz", INTERACTIONS)):
         likes.setdefault(row.user, []).append(row.item)
     clusters = [get(f"/intents/{intent['intent']}")["tags"] for intent in get("/intents")["intents"]]
     cluster_of = {tag: number for number, names in enumerate(clusters) for tag in names}

@@ -16,9 +16,10 @@ import redis
 from bench.harness import IMCAT, free_port
 
 
-def imcat(*arguments, cwd=None, env=None, succeeds=True):
+def imcat(*arguments, cwd=None, env=None, succeeds=True, given=b""):
     command = [IMCAT, *map(str, arguments)]
-    done = subprocess.run(command, cwd=cwd, env=os.environ | (env or {}), capture_output=True, text=True)
+    done = subprocess.run(command, cwd=cwd, env=os.environ | (env or {}), capture_output=True, input=given)
+    done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     return done

@@ -4,6 +4,9 @@ import csv
 import gzip
 import json
 from pathlib import Path
+from unicodedata import normalize
+
+import pytest
 
 from bench.intents import measure_agreement
 from tests.processes import imcat, serving
@@ -77,3 +80,32 @@ def test_shelf_names_do_not_label_goodbooks_intents(public_data):
         }
     assert not labelling & {"to-read", "owned", "currently-reading", "books-i-own"}
     assert all(any(genre in tag for tag in labelling) for genre in ("fantasy", "mystery", "romance"))
+
+
+@pytest.mark.parametrize(
+    ("log", "items", "separator"),
+    [
+        ("ml-latest-small/ratings.csv", "ml-latest-small/movies.csv", ","),
+        ("goodbooks/ratings.csv.gz", "goodbooks/books.csv.gz", ","),
+        ("movietweetings-100k/ratings.dat", "movietweetings-100k/movies.dat", "::"),
+    ],
+)
+def test_raw_files_import_as_they_are(public_data, log, items, separator):
+    has_header = separator == ","
+
+    def imported(kind, name, columns):
+        path = public_data / "raw" / name
+        with (gzip.open if name.endswith(".gz") else open)(path, "rt", encoding="utf-8") as file:
+            lines = file.read().removesuffix("\n").split("\n")[has_header:]
+        return lines, imcat("import", kind, path, *[f"--columns={columns}"] * (not has_header)).stdout
+
+    lines, said = imported("interactions", log, "user,item,rating,time")
+    assert f"{len(set(lines)):,} new interactions, {len(lines) - len(set(lines)):,} duplicates" in said
+    counts = [len({line.split(separator)[column] for line in lines}) for column in (0, 1)]
+    assert "{:,} users and {:,} items".format(*counts[:: -1 if "goodbooks" in log else 1]) in said
+    lines, said = imported("items", items, "item,title,tags")
+    tags = {
+        normalize("NFKC", tag).lower() for line in lines for tag in line.rpartition(separator)[2].split("|")
+    } - {""}
+    assert f"{len(lines):,} new or changed items, 0 unchanged, {len(tags):,} distinct tags" in said
+    assert "not in the catalogue" not in said

@@ -16,6 +16,7 @@ from imcat.client import ApiError, AsyncClient, Client, ListOptions, Rules, Unre
 from imcat.client.calls import Calls
 from imcat.client.sending import operation
 from imcat.service.schemas import requests
+from tests.core.test_reading import file
 from tests.processes import serving, site
 
 
@@ -54,6 +55,8 @@ async def use_every_call(client, user):
     assert (await call("rows_for_session", liked_tags=["jazz"])).rows[0].intent == row.intent
     assert (await call("profile", user)).intents[0].intent == row.intent
     assert (await call("intent", row.intent)).label == (await call("intents")).intents[row.intent].label
+    for kind in ("interactions", "items"):
+        assert (await call(f"import_{kind}", file("user,item\nx,unheard of\n"), dry_run=True)).accepted == 1
     assert (await call("ready")).status == "ready"
     assert await call("delete_item", item) is await call("erase_user", user) is None
     with pytest.raises(ApiError, match="404: user: no interaction") as caught:

@@ -1,25 +1,16 @@
+"""What an import stores and says. How files are read is in test_reading.py."""
+
 import csv
 import gzip
-import io
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, given
-from hypothesis import settings as hypothesis_settings
-from hypothesis import strategies as st
 
 from imcat.cli.data import import_files
-from imcat.core.catalogue import Item
 from imcat.core.errors import InputError
-from imcat.core.files.interactions import InteractionFile
-from imcat.core.files.items import ItemFile, read_catalogue
-from imcat.core.files.table import Table
-
-
-def file(text, name="data.csv"):
-    path = Path(name)
-    path.write_bytes(text if isinstance(text, bytes) else text.encode())
-    return path
+from imcat.core.files.reading import Reading
+from tests.core.test_reading import file
+from tests.processes import imcat
 
 
 @pytest.mark.parametrize(("top", "liked", "seen"), [(5, 4, 3.5), (10, 8, 7), (100, 80, 79), (1, 1, 0)])
@@ -47,49 +38,81 @@ def test_counts_are_not_ratings(settings, reader):
 
 
 @pytest.mark.parametrize(
-    "content",
-    [
-        "user,item\n007,NA\n",
-        "\ufeffMovie ID,user_id\r\nNA,007\r\n\r\n",
-        '"userId", "productId", "note"\n"007", "NA", "a,\nb"',
-        "customer,sku,event,timestamp\n007,NA,Purchase,2026-01-01\n",
-    ],
-)
-def test_usual_headers_are_understood_and_ids_stay_text(settings, reader, content):
-    import_files(settings, [file(content)])
-    assert reader.history("007").liked == ["NA"]
-
-
-def test_gzip_and_named_columns(settings, reader):
-    import_files(settings, [file(gzip.compress(b"a,u,5\nb,u,1\n"), "x.csv.gz")], columns="item,user,rating")
-    history = reader.history("u")
-    assert (history.liked, history.items) == (["a"], ["a", "b"])
-
-
-@pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "is empty"),
-        ("user;item\nu;a\n", "separated by ';'"),
-        ("1,2,5\n", "no user column among '1', '2', '5'.*--columns"),
-        ("user,book,movie\nu,a,b\n", "both 'book' and 'movie' could be the item"),
-        ("user,item\nu,a\nu\n", "line 3: 1 fields"),
-        ("user,item\nu,a\n,b\n", "line 3: user is '': an id cannot be empty"),
-        ('user,item\nu,a\nu,"b\nu,c\n', "line 3: not valid CSV"),
-        ("user,item,rating\nu,a,5\nu,b,good\n", "line 3: rating is 'good': not a number"),
-        ("user,item,rating\nu,a,5\nu,b,\n", "line 3: the rating is empty"),
+        ("user,item\nu,a\n,b\n", "data.csv, line 3: user is ''.*--skip-bad-rows"),
         ("user,item,rating\nu,a,3\n", "scale in doubt.*--rating-scale"),
         ("user,item,rating\nu,a,1\nu,b,412\n", "scale in doubt"),
-        ("user,item,type\nu,a,wish\n", "line 2: type is 'wish': the types are view"),
-        ("user,item,time\nu,a,01/02/2026\n", "line 2: time is '01/02/2026'"),
-        ("user,item\nu,é\n".encode("cp1252"), "not UTF-8"),
+        ("user,item,rating\n" + "u,a,5\n" * 50 + "u,b,9\n", "from 5 to 9, which leaves their scale in doubt"),
     ],
 )
-def test_a_bad_file_names_the_cause_and_nothing_is_stored(settings, reader, content, message):
-    with pytest.raises(InputError, match=f"(?s){message}"):
+def test_one_bad_file_stops_them_all(settings, reader, content, message):
+    with pytest.raises(InputError, match=message):
         import_files(settings, [file("user,item\nv,z\n", "good.csv"), file(content)])
     assert reader.revision() == 0
     assert reader.history("v").items == []
+
+
+def test_a_column_that_no_file_has_cannot_be_used(settings):
+    with pytest.raises(InputError, match="unknown column 'Whenn'; did you mean When"):
+        import_files(settings, [file("user,item,When\nu,a,1\n")], reading=Reading(use=["time=Whenn"]))
+
+
+def test_bad_rows_can_be_skipped_and_are_written_out_as_text(reader):
+    file('user,item,rating\nu,a,5\n=cmd,b,"4,5,"\nu,c\n\nu,d,7\nu,e,4\n')
+    said = imcat("import", "interactions", "data.csv", "--skip-bad-rows", "--rating-scale=5").stdout
+    assert "3 bad rows were skipped, and are in imcat-bad-rows.csv" in said
+    assert reader.history("u").liked == ["a", "e"]
+    rows = list(csv.DictReader(Path("imcat-bad-rows.csv").read_text().splitlines()))
+    assert [(row["line"], row["row"]) for row in rows] == [
+        ("3", '\'=cmd,b,"4,5,"'),
+        ("4", "u,c"),
+        ("6", "u,d,7"),
+    ]
+    assert rows[2]["error"] == "the rating 7 is outside the scale, 0 to 5"
+
+
+@pytest.mark.parametrize(
+    ("rows", "out", "message"),
+    [
+        ("u,a,01/02/2026\nu,b,03/04/2026", "bad.csv", "--dates day-first"),
+        ("u,a,soon", "bad.csv", "every row is bad, such as line 2: time is 'soon'"),
+        ("u,a,soon", "data.csv", "is being imported"),
+    ],
+)
+def test_skipping_hides_no_doubt_and_harms_no_file(settings, rows, out, message):
+    with pytest.raises(InputError, match=message):
+        import_files(settings, [path := file(f"user,item,time\n{rows}")], bad_rows=Path(out))
+    assert path.read_text().endswith(rows)
+
+
+def test_standard_input_may_be_gzipped(reader):
+    said = imcat("import", "interactions", "-", "--columns=item,user", given=gzip.compress(b"a::u\n")).stdout
+    assert said.startswith("standard input (utf-8, separated by '::'), 1 rows: item (item), user (user)")
+    assert reader.history("u").liked == ["a"]
+
+
+def test_the_summary_says_how_interactions_and_items_fit(settings, capsys):
+    log, items = file("user,item\nu,a\nu,b\nu,c\nv,c\n"), file("item,tags\na,x\nb,\nd,\n", "items.csv")
+    import_files(settings, [log])
+    assert (
+        "4 new interactions, 0 duplicates; 2 users and 3 items\nThe catalogue is empty"
+        in capsys.readouterr().out
+    )
+    for files, untagged in [
+        (([], [items]), "2 items have no tags"),
+        (([log],), "1 of these items have no tags"),
+    ]:
+        import_files(settings, *files)
+        said = capsys.readouterr().out
+        assert "2 interactions are with 1 items that are not in the catalogue, such as 'c'" in said
+        assert f"{untagged}, such as 'b'" in said
+
+
+def test_a_file_hides_and_shows_items_only_where_it_says_so(settings, reader):
+    import_files(settings, items=[file("item,hidden\na,yes\nb,TRUE\nc,0\n")])
+    import_files(settings, items=[file("item,hidden,title\na,,A\nb,false,B\n")])
+    assert [reader.item(id_).hidden for id_ in "abc"] == [True, False, False]
 
 
 def test_a_missing_file_is_named(settings):
@@ -107,31 +130,3 @@ def test_a_dry_run_and_a_second_import_change_nothing(settings, reader, capsys):
     import_files(settings, *files)
     assert "0 new interactions, 1 duplicates" in capsys.readouterr().out
     assert reader.revision() == revision
-
-
-def test_both_shapes_of_item_file_merge():
-    listed = file('movieId,title,genres,year\n1,"Up, Up","Comedy|Rock, Pop",1999\n')
-    logged = file('userId,movieId,tag,timestamp\n5,1,COMEDY ,9\n6,1,"dry, witty",9\n6,2,sad,9\n', "tags.csv")
-    catalogue = read_catalogue(ItemFile(Table(path)) for path in (listed, logged))
-    assert vars(catalogue["1"]) == vars(Item()) | {
-        "title": "Up, Up",
-        "tags": {"comedy", "rock, pop", "dry, witty"},
-        "attributes": {"year": "1999"},
-    }
-    assert catalogue["2"].tags == {"sad"}
-
-
-def test_a_bare_id_is_the_key_and_commas_can_join_tags():
-    [(id_, item)] = ItemFile(Table(file('id,artist,tags\n7,Nina,"jazz, soul"\n')))
-    assert (id_, item.tags, item.attributes) == ("7", {"jazz", "soul"}, {"artist": "Nina"})
-
-
-ids = st.text(st.characters(exclude_categories=["Cc", "Cs"]), min_size=1, max_size=8)
-
-
-@hypothesis_settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.lists(st.tuples(ids, ids), min_size=1, max_size=5))
-def test_any_id_survives_a_file(pairs):
-    text = io.StringIO()
-    csv.writer(text, quoting=csv.QUOTE_ALL).writerows([("user", "item"), *pairs])
-    assert [row[:2] for row in InteractionFile(Table(file(text.getvalue())))] == pairs

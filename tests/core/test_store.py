@@ -5,14 +5,14 @@ from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
-from sqlalchemy import create_engine, func, select
+from sqlalchemy import create_engine
 
 from imcat.core.catalogue import Item
 from imcat.core.errors import InputError, StoreError
 from imcat.core.interactions import Interaction, RatingRule
 from imcat.core.settings import load_settings
 from imcat.core.store import Database, Reader, writing
-from imcat.core.store.schema import metadata, moment
+from imcat.core.store.schema import metadata
 
 
 def add(database, *rows):
@@ -24,8 +24,6 @@ def add(database, *rows):
 def test_migrations_give_todays_schema_and_durable_commits(database):
     with database.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
-        plan = connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {select(func.max(moment))}").all()
-        assert "ix_interactions_moment" in str(plan)
         assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
         assert connection.exec_driver_sql("PRAGMA synchronous").scalar() == 2
 

@@ -1,79 +1,167 @@
 """Commands that put data in the store."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from imcat.cli import options
+from imcat.core.errors import InputError
+from imcat.core.files.reading import Reading
 
 if TYPE_CHECKING:
+    from imcat.core.files.table import BadRow
+    from imcat.core.importing import Report
     from imcat.core.settings import Settings
 
 importing = typer.Typer(help="Add files to the store, whole or not at all.", no_args_is_help=True)
 
-Files = Annotated[list[Path], typer.Argument(help="CSV files, which may be gzipped.")]
+Files = Annotated[
+    list[Path], typer.Argument(help="CSV or the like, JSON Lines, Parquet or xlsx. - is standard input.")
+]
+BAD_ROWS = Path("imcat-bad-rows.csv")
+
+
+@contextmanager
+def _progress_bar() -> Iterator["Report"]:
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Opening", total=None)
+        yield lambda stage, share: bar.update(task, description=escape(stage), completed=share, total=1.0001)
+
+
+@contextmanager
+def _kept_in(path: Path, inputs: Sequence[Path]) -> Iterator[Callable[["BadRow"], None]]:
+    """The file is written only if there is a bad row."""
+    from imcat.core.files.output import TableWriter
+
+    if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
+        raise InputError(f"{path} is being imported, so bad rows cannot go there; pass --bad-rows FILE")
+    with ExitStack() as stack:
+        rows, writers = list["BadRow"](), list[TableWriter]()
+
+        def flush() -> None:
+            if rows and not writers:
+                shape = {"file": "string", "line": "int64", "error": "string", "row": "string"}
+                writers.append(stack.enter_context(TableWriter(path, shape)))
+            if rows:
+                writers[0].write(*zip(*rows, strict=True))
+                rows.clear()
+
+        def keep(row: "BadRow") -> None:
+            rows.append(row)
+            if len(rows) == 1000:
+                flush()
+
+        try:
+            yield keep
+        finally:
+            flush()
 
 
 def import_files(
     settings: "Settings",
     interactions: Sequence[Path] = (),
     items: Sequence[Path] = (),
+    reading: Reading = Reading(),  # noqa: B008
     *,
-    columns: str | None = None,
+    item_columns: str | None = None,
     rating_scale: float | None = None,
     liked_from: float | None = None,
+    bad_rows: Path | None = None,
     dry_run: bool = False,
 ) -> None:
-    """In one transaction. `columns` is for the interactions if there are any, and otherwise for the items.
-
-    Both kinds come together only at a service's start, which must not undo its live changes to the catalogue.
-    """
-    from imcat.core.files.interactions import InteractionFile
-    from imcat.core.files.items import ItemFile
+    """`reading.columns` is for the interactions. Bad rows are skipped if there is a file for them."""
+    from imcat.core.files.columns import INTERACTIONS, ITEMS
+    from imcat.core.files.source import Source
     from imcat.core.files.table import Table
-    from imcat.core.importing import import_interactions, import_items
-    from imcat.core.store import Database, writing
+    from imcat.core.importing import import_tables
+    from imcat.core.scales import Ratings
+    from imcat.core.store import Database
 
-    names = columns.split(",") if columns else None
-    interaction_files = [InteractionFile(Table(path, names), settings.type_weights) for path in interactions]
-    item_files = [ItemFile(Table(path, None if interactions else names)) for path in items]
-    summary = []
-    with Database(settings) as database, writing(database, dry_run=dry_run) as writer:
-        if interaction_files:
-            summary += import_interactions(writer, interaction_files, rating_scale, liked_from)
-        if item_files:
-            summary += import_items(writer, item_files, again=not interactions)
-    typer.echo("\n".join([*summary, "This was a dry run; nothing was stored."] if dry_run else summary))
+    with Database(settings) as database, _progress_bar() as report, ExitStack() as stack:
+        skip = stack.enter_context(_kept_in(bad_rows, [*interactions, *items])) if bad_rows else None
+        reading = replace(reading, scratch=database.path.parent)
+        kinds = (interactions, INTERACTIONS, reading), (items, ITEMS, replace(reading, columns=item_columns))
+        logs, lists = (
+            [Table(Source(path, way), usual, way, skip) for path in paths] for paths, usual, way in kinds
+        )
+        summary = import_tables(
+            database, logs, lists, Ratings(rating_scale, liked_from), dry_run=dry_run, report=report
+        )
+    typer.echo("\n".join(summary.lines()))
+    if summary.skipped:
+        typer.echo(f"{summary.skipped:,} bad rows were skipped, and are in {bad_rows}.")
+
+
+def skipping(skip_bad_rows: bool, bad_rows: Path | None) -> Path | None:
+    if bad_rows and bad_rows.suffix != ".csv":
+        raise InputError(f"--bad-rows takes a name that ends in .csv, not {bad_rows}")
+    return bad_rows or (BAD_ROWS if skip_bad_rows else None)
 
 
 @importing.command()
 def interactions(
     files: Files,
     columns: options.Columns = None,
+    use: options.Use = None,
+    dates: options.Dates = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
     rating_scale: options.RatingScale = None,
     liked_from: options.LikedFrom = None,
+    skip_bad_rows: options.SkipBadRows = False,
+    bad_rows: options.BadRows = None,
     dry_run: options.DryRun = False,
     home: options.Home = None,
 ) -> None:
     """Import a row per user and item, with a rating, type or time if there is one."""
     from imcat.core.settings import load_settings
 
-    settings = load_settings(home=home)
     import_files(
-        settings, files, columns=columns, rating_scale=rating_scale, liked_from=liked_from, dry_run=dry_run
+        load_settings(home=home),
+        files,
+        reading=Reading(columns, use or (), dates, decimal, encoding, sheet),
+        rating_scale=rating_scale,
+        liked_from=liked_from,
+        bad_rows=skipping(skip_bad_rows, bad_rows),
+        dry_run=dry_run,
     )
 
 
 @importing.command()
 def items(
-    files: Files, columns: options.Columns = None, dry_run: options.DryRun = False, home: options.Home = None
+    files: Files,
+    columns: options.ItemColumns = None,
+    use: options.Use = None,
+    dates: options.Dates = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    skip_bad_rows: options.SkipBadRows = False,
+    bad_rows: options.BadRows = None,
+    dry_run: options.DryRun = False,
+    home: options.Home = None,
 ) -> None:
     """Import a row per item with a tags column, or a row per item and tag. Files merge."""
     from imcat.core.settings import load_settings
 
-    import_files(load_settings(home=home), items=files, columns=columns, dry_run=dry_run)
+    import_files(
+        load_settings(home=home),
+        items=files,
+        reading=Reading(None, use or (), dates, decimal, encoding, sheet),
+        item_columns=columns,
+        bad_rows=skipping(skip_bad_rows, bad_rows),
+        dry_run=dry_run,
+    )
 
 
 def ratings(

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from imcat.core.files import reading
 from imcat.trainer import config
 
 Home = Annotated[Path | None, Option(help="The folder for the store and models. [default: ./imcat-data]")]
@@ -12,6 +13,20 @@ Home = Annotated[Path | None, Option(help="The folder for the store and models. 
 Columns = Annotated[
     str | None, Option(help="Names for a file with no header, such as user,item,rating,time.")
 ]
+ItemColumns = Annotated[
+    str | None, Option(help="Names for an item file with no header, such as item,title,tags.")
+]
+Use = Annotated[
+    list[str] | None, Option(metavar="ROLE=COLUMN", help="Which column has a role; ROLE= leaves it unfilled.")
+]
+Dates = Annotated[reading.DateOrder | None, Option(help="How to read a date such as 03/04/26.")]
+Decimal = Annotated[reading.DecimalMark | None, Option(help="How to read a number such as 1,234.")]
+Encoding = Annotated[str | None, Option(help="If it is not UTF-8, UTF-16 or Windows-1252.")]
+Sheet = Annotated[str | None, Option(help="Which sheet of a workbook to read.")]
+SkipBadRows = Annotated[
+    bool, Option("--skip-bad-rows", help="Import the rest, and write bad rows to imcat-bad-rows.csv.")
+]
+BadRows = Annotated[Path | None, Option(help="Skip bad rows, and write them to this CSV file instead.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Check the files and say what would change.")]
 RatingScale = Annotated[
     float | None, Option(help="The top of the rating scale, if the file leaves it in doubt.")

@@ -8,8 +8,9 @@ from urllib.parse import quote
 import typer
 
 from imcat.cli import options
-from imcat.cli.data import import_files
+from imcat.cli.data import BAD_ROWS, import_files
 from imcat.cli.training import announce, progress_bar
+from imcat.core.files.reading import Reading
 
 if TYPE_CHECKING:
     from imcat.core.settings import Settings
@@ -38,11 +39,17 @@ def demo(
 
 
 def up(
-    interactions: Annotated[Path, typer.Argument(help="A CSV file with a row per user and item.")],
-    items: Annotated[list[Path] | None, typer.Argument(help="CSV files of titles and tags.")] = None,
+    interactions: Annotated[Path, typer.Argument(help="A file with a row per user and item.")],
+    items: Annotated[list[Path] | None, typer.Argument(help="Files of titles and tags.")] = None,
     columns: options.Columns = None,
+    item_columns: options.ItemColumns = None,
+    use: options.Use = None,
+    dates: options.Dates = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
     rating_scale: options.RatingScale = None,
     liked_from: options.LikedFrom = None,
+    skip_bad_rows: options.SkipBadRows = False,
     host: options.Host = None,
     port: options.Port = None,
     workers: options.Workers = None,
@@ -56,7 +63,9 @@ def up(
         settings,
         [interactions],
         items or [],
-        columns=columns,
+        Reading(columns, use or (), dates, decimal, encoding),
+        item_columns=item_columns,
+        bad_rows=BAD_ROWS if skip_bad_rows else None,
         rating_scale=rating_scale,
         liked_from=liked_from,
     )

@@ -20,6 +20,10 @@ class NotFoundError(InputError):
     """A request names something that does not exist."""
 
 
+class TooLargeError(InputError):
+    """An upload is past its limit."""
+
+
 class StoreError(ImcatError):
     """The database cannot be opened, read or written."""
 

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import repeat
 
@@ -24,6 +24,11 @@ def check_id(text: str) -> str:
     if _UNPRINTABLE.search(text):
         raise InputError("an id cannot hold control characters")
     return text
+
+
+def are_ids(texts: Sequence[str]) -> bool:
+    """Quickly. If not, `check_id` says which is at fault, if any is."""
+    return all(texts) and max(map(len, texts)) <= MAX_ID_LENGTH and "".join(texts).isprintable()
 
 
 def canonical_tag(text: str) -> str:

@@ -1,125 +1,138 @@
-"""Importing files into the store, and saying what was understood."""
+"""Importing files into the store, whole or not at all, and saying what was understood."""
 
-from collections.abc import Iterator, Sequence
+import copy
+import gc
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
-from itertools import chain
+from typing import Any
+
+import pyarrow.compute as pc
 
 from imcat.core.catalogue import Item
-from imcat.core.errors import InputError
+from imcat.core.errors import InputError, unknown_name
 from imcat.core.files.interactions import InteractionFile
-from imcat.core.files.items import ItemFile, read_catalogue
-from imcat.core.interactions import Interaction, RatingRule
-from imcat.core.store import Writer
+from imcat.core.files.items import Entry, ItemFile, read_catalogue
+from imcat.core.files.table import Table
+from imcat.core.import_summary import Summary
+from imcat.core.interactions import RatingRule
+from imcat.core.scales import Ratings
+from imcat.core.sorting import Sorter
+from imcat.core.store import Database, Edit, Reader, writing
+from imcat.core.store.loading import Load, loading
+
+Report = Callable[[str, float], None]
+"""Takes a stage, and the share of it that is done."""
 
 
-def import_interactions(
-    writer: Writer,
-    files: Sequence[InteractionFile],
-    rating_scale: float | None = None,
-    liked_from: float | None = None,
-) -> list[str]:
-    """Add the files' rows. Returns the lines of a summary."""
-    rule = _choose_rule(writer.rule, files, rating_scale, liked_from)
-    if rule:
-        writer.set_rule(rule)
-    ratings = liked = 0
-
-    def checked(file: InteractionFile) -> Iterator[Interaction]:
-        nonlocal ratings, liked
-        for row in file:
-            if rule and row.type == "rating" and row.value is not None:
-                try:
-                    rule.check(row.value)
-                except InputError as error:
-                    raise file.table.error(error) from None
-                ratings += 1
-                liked += rule.likes(row.value)
-            yield row
-
-    written = writer.add_interactions(chain.from_iterable(map(checked, files)))
-    summary = [
-        *map(_describe, files),
-        f"{written.accepted:,} new interactions, {written.duplicates - writer.left_out:,} duplicates",
-    ]
-    if writer.left_out:
-        summary.append(
-            f"{writer.left_out:,} rows were left out: they are not dated after their users' erasure."
-        )
-    if ratings:
-        summary.append(f"Rule: {rule} ({liked:,} of {ratings:,} are liked). --liked-from changes it.")
-    return summary
+@contextmanager
+def _seldom_collected() -> Iterator[None]:
+    """Looking for cycles among each batch's rows would take a quarter of the time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
-def import_items(writer: Writer, files: Sequence[ItemFile], *, again: bool = True) -> list[str]:
-    """Merge the files into the catalogue. Returns the lines of a summary.
+@_seldom_collected()
+def import_tables(
+    database: Database,
+    interactions: Sequence[Table],
+    items: Sequence[Table],
+    ratings: Ratings,
+    *,
+    dry_run: bool = False,
+    report: Report = lambda *_: None,
+) -> Summary:
+    """Every file is read and checked before anything is stored.
 
-    Merging the same files `again` undoes what has been changed over HTTP since.
+    Both kinds come together only at a service's start, which must not undo its live changes to the catalogue.
+    So item files are then passed over if they are as they were last imported.
     """
-    if not writer.note_item_files(" ".join(file.table.digest() for file in files)) and not again:
-        return ["The item files are as they were last imported, so the catalogue is left as it is."]
-    catalogue = read_catalogue(files)
-    deleted = []
+    tables, summary = [*interactions, *items], Summary(dry_run=dry_run)
+    _check_uses(tables)
+    with Reader(database) as reader, tempfile.TemporaryFile(dir=database.path.parent) as scratch:
+        digest = " ".join(table.digest() for table in items)
+        if interactions and items and digest == reader.item_files():
+            items, summary.items_passed_over = [], True
+        sorter, met, known = Sorter(scratch), Counter[str](), ratings.known_rule(reader.rule())
+        for table in interactions:
+            for rows, progress in InteractionFile(table, database.type_weights).batches(known):
+                sorter.add(rows)
+                ratings.add(_ratings_in(rows))
+                report(f"Reading {table.name}", progress)
+        rule, catalogue = ratings.rule(reader.rule()), read_catalogue(list(map(ItemFile, items)), report)
+        summary.of_tables(read := [*interactions, *items])
+        if unusable := next((table for table in read if table.skipped == table.rows > 0), None):
+            raise InputError(f"{unusable.name}: every row is bad, such as {unusable.first_fault}")
+        edits = list(_edits(reader, catalogue, summary))
 
-    def merge(id_: str, stored: Item | None) -> Item:
-        item = stored or Item()
-        if item.deleted:
-            deleted.append(id_)
-            return item
-        item.merge(catalogue[id_])
-        try:
-            item.check()
-        except InputError as error:
-            raise InputError(f"the item {id_!r}: {error}") from None
-        return item
+        with loading(database, sorter.rows) as load:
+            _store(load, sorter, rule, met, summary, report)
+            with writing(database, dry_run=dry_run) as writer:
+                # A first rating may have come over HTTP meanwhile.
+                if rule := ratings.rule(writer.rule):
+                    writer.set_rule(rule)
+                writer.reveal_import(is_new=load.accepted > 0)
+                if items:
+                    writer.note_item_files(digest)
+                changed = writer.edit_items(edits).accepted
 
-    written = writer.edit_items([(id_, partial(merge, id_)) for id_ in catalogue])
-    tags = set(chain.from_iterable(item.tags for item in catalogue.values()))
-    summary = [
-        *map(_describe, files),
-        f"{written.accepted:,} new or changed items, {written.duplicates - len(deleted):,} unchanged, "
-        f"{len(tags):,} distinct tags",
-    ]
-    if deleted:
-        summary.append(
-            f"{len(deleted):,} deleted items, such as {deleted[0]!r}, stay deleted. PUT /items restores one."
-        )
+        if interactions:
+            summary.of_interactions(sorter.rows, load.accepted, load.left_out, len(met), rule, ratings.count)
+        if items:
+            summary.of_items(len(catalogue), changed)
+        # After an import of items alone, the question is how the store's interactions fit them.
+        summary.of_fit(met if interactions else reader.item_counts(), catalogue.keys(), reader)
     return summary
 
 
-def _describe(file: InteractionFile | ItemFile) -> str:
-    roles = (f"{name} ({file.roles.get(n, 'ignored')})" for n, name in enumerate(file.table.columns))
-    return f"{file.table.path}: {', '.join(roles)}"
+def _check_uses(tables: Sequence[Table]) -> None:
+    names = {name.casefold(): name for table in tables for name in table.columns}
+    for _, column in tables[0].reading.uses():
+        if column and column.casefold() not in names:
+            raise unknown_name("column", column, names.values())
 
 
-def _choose_rule(
-    stored: RatingRule | None, files: Sequence[InteractionFile], scale: float | None, liked_from: float | None
-) -> RatingRule | None:
-    if stored is None:
-        scale = _evident_scale(files) if scale is None else scale
-        if scale is None and liked_from is not None:
-            raise InputError("--liked-from needs ratings, and no file has a rating column")
-        return None if scale is None else RatingRule.for_scale(scale, liked_from)
-    if scale not in (None, stored.scale):
-        raise InputError(
-            f"the store's ratings are out of {stored.scale:g}, not {scale:g}, and one scale holds for all. "
-            f"Convert the file or, if the stored scale is wrong, run `imcat ratings --scale {scale:g}`"
-        )
-    return stored if liked_from is None else RatingRule(stored.scale, liked_from)
+def _ratings_in(rows: Any) -> Any:
+    return rows["value"].filter(pc.equal(rows["type"], "rating")).to_numpy(zero_copy_only=False)
 
 
-def _evident_scale(files: Sequence[InteractionFile]) -> float | None:
-    """The top of the files' scale, where their ratings leave no doubt of it."""
-    rows = chain.from_iterable(file for file in files if file.may_hold_ratings)
-    ratings = {row.value for row in rows if row.type == "rating" and row.value is not None}
-    if not ratings:
-        return None
-    if ratings == {0, 1}:
-        return 1
-    highest = max(ratings)
-    for scale in (5, 10, 100):
-        if 0.8 * scale < highest <= scale:
-            return scale
-    raise InputError(
-        f"the ratings run from {min(ratings):g} to {highest:g}, which leaves their scale in doubt. "
-        "Give its top with --rating-scale or, if they are counts, call the column 'count'"
-    )
+def _store(
+    load: Load, sorter: Sorter, rule: RatingRule | None, met: Counter[str], summary: Summary, report: Report
+) -> None:
+    done = 0
+    for table in sorter:
+        for count in load.add(table):
+            report("Storing", (done := done + count) / sorter.rows)
+        counts = pc.value_counts(table["item"])
+        met.update(dict(zip(*(part.to_pylist() for part in counts.flatten()), strict=True)))
+        summary.users += pc.count_distinct(table["user"]).as_py()
+        summary.liked += int((_ratings_in(table) >= rule.liked_from).sum()) if rule else 0
+
+
+def _edits(reader: Reader, catalogue: dict[str, Entry], summary: Summary) -> Iterator[tuple[str, Edit]]:
+    """Only for the items that would change, since the database is held while they are made."""
+    tags: set[str] = set()
+    for id_, stored in reader.each_item(catalogue):
+        item = _merged(id_, catalogue[id_], copy.deepcopy(stored))
+        tags |= catalogue[id_].item.tags
+        if item.deleted:
+            summary.deleted.append(id_)
+        elif not item.tags:
+            summary.untagged.append(id_)
+        if item != stored:
+            yield id_, partial(_merged, id_, catalogue[id_])
+    summary.tags = len(tags)
+
+
+def _merged(id_: str, entry: Entry, stored: Item | None) -> Item:
+    try:
+        (item := entry.onto(stored)).check()
+    except InputError as error:
+        raise InputError(f"the item {id_!r}: {error}") from None
+    return item

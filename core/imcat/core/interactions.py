@@ -1,8 +1,10 @@
 """Interactions, their types, and the rule for ratings."""
 
 import hashlib
-from collections.abc import Collection
+import struct
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple, Self
 
 from imcat.core.errors import InputError
@@ -11,6 +13,7 @@ TYPE_WEIGHTS = {"view": 0.25, "click": 0.5, "like": 1.0, "rating": 1.0, "purchas
 """What each type counts for, unless the settings say otherwise. A dislike is a type too, with no weight."""
 
 _DISLIKED_SHARE = 2 / 5
+_DIGEST = hashlib.blake2b(digest_size=8)
 
 
 def check_type(name: str, weighted: Collection[str]) -> str:
@@ -30,14 +33,24 @@ class Interaction(NamedTuple):
     request: str | None = None
 
     def identity(self) -> int:
-        """A 64-bit digest that is equal for a user's duplicates. It is stored, so it must never change."""
-        if self.id is not None:
-            text = self.id
-        else:
-            # Adding zero writes 4 and 4.0 alike, and 0.0 and -0.0.
-            value, time = (None if number is None else number + 0.0 for number in (self.value, self.time))
-            text = f"{self.item}\0{self.type}\0{value}\0{time}"
-        return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
+        return identities([self.item], [self.type], [self.value], [self.time], [self.id])[0]
+
+
+def identities(
+    items: Iterable[str],
+    types: Iterable[str],
+    values: Iterable[float | None],
+    times: Iterable[float | None],
+    ids: Iterable[str | None],
+) -> Sequence[int]:
+    """64-bit digests that are equal for a user's duplicates. They are stored, so they must never change."""
+    # Adding zero writes 4 and 4.0 alike, and 0.0 and -0.0. Values repeat, so each is written once.
+    written, digests = cache(lambda value: str(None if value is None else value + 0.0)), []
+    for item, type_, value, time, id_ in zip(items, types, map(written, values), times, ids, strict=True):
+        digest = _DIGEST.copy()
+        digest.update((id_ or f"{item}\0{type_}\0{value}\0{None if time is None else time + 0.0!r}").encode())
+        digests.append(digest.digest())
+    return struct.unpack(f">{len(digests)}q", b"".join(digests))
 
 
 @dataclass(frozen=True)

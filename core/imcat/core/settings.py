@@ -57,6 +57,7 @@ class Settings(BaseSettings):
     workers: int = Field(1, ge=1)
     retrain_every: Annotated[float, BeforeValidator(parse_duration), Field(gt=0)] = Field("6h")  # type: ignore[assignment]
     allow_seen: bool = False
+    max_upload_mib: int = Field(256, ge=1)
     type_weights: Annotated[dict[str, _Weight], AfterValidator(_with_usual_types)] = Field({})
 
     @property

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from pathlib import Path
 from types import NoneType
 from typing import Required, TypedDict, Unpack
 
 from imcat.client.sending import Call, operation
 from imcat.core.catalogue import Scalar
+from imcat.core.files.reading import DateOrder, DecimalMark
 from imcat.service.schemas import answers
 from imcat.service.schemas.requests import Window
 
@@ -54,6 +56,22 @@ class _Details(TypedDict, total=False):
 class Interaction(_Details):
     user: Id
     item: Id
+
+
+class ImportOptions(TypedDict, total=False):
+    columns: str
+    use: OneOrMore
+    dates: DateOrder
+    decimal: DecimalMark
+    encoding: str
+    sheet: str
+    skip_bad_rows: bool
+    dry_run: bool
+
+
+class InteractionImportOptions(ImportOptions, total=False):
+    rating_scale: float
+    liked_from: float
 
 
 class Calls:
@@ -161,6 +179,16 @@ class Calls:
     @operation
     def change_items(self, changes: Iterable[ItemChange]) -> Call[answers.Accepted]:
         return Call("POST", "/items", answers.Accepted, body=list(changes))
+
+    @operation
+    def import_interactions(
+        self, file: str | Path, **options: Unpack[InteractionImportOptions]
+    ) -> Call[answers.Imported]:
+        return Call("POST", "/import/interactions", answers.Imported, options, Path(file).read_bytes())
+
+    @operation
+    def import_items(self, file: str | Path, **options: Unpack[ImportOptions]) -> Call[answers.Imported]:
+        return Call("POST", "/import/items", answers.Imported, options, Path(file).read_bytes())
 
     @operation
     def ready(self) -> Call[answers.Health]:

@@ -50,6 +50,12 @@ class Call(Generic[T]):
         query = {name: value for name, value in self.query.items() if value is not None}
         if self.body is None:
             return http.build_request(self.method, self.path, params=query)
+        if isinstance(self.body, bytes):
+            # An import takes as long as its file is large.
+            timeout = httpx.Timeout(None, connect=http.timeout.connect)
+            return http.build_request(
+                self.method, self.path, params=query, content=self.body, timeout=timeout
+            )
         headers = {"Content-Type": "application/json"}
         return http.build_request(
             self.method, self.path, params=query, content=to_json(self.body), headers=headers

@@ -1,15 +1,18 @@
-"""Reading a query or a JSON body, whatever its Content-Type, and checking it in one pass."""
+"""Reading a query, an upload or a JSON body, whatever its Content-Type, within their limits."""
 
-from collections.abc import Collection, Iterator
+import asyncio
+import shutil
+from collections.abc import AsyncGenerator, Collection, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 from urllib.parse import parse_qsl
 
-from fastapi import HTTPException, Request
+from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import TypeAdapter, ValidationError
+from starlette.formparsers import MultiPartException, MultiPartParser
 
-from imcat.core.errors import InputError
+from imcat.core.errors import InputError, TooLargeError
 from imcat.service.schemas.fields import MAX_BODY_BYTES
 
 T = TypeVar("T")
@@ -31,16 +34,47 @@ def query_fields(query: bytes, repeatable: Collection[str]) -> dict[str, Any]:
     return fields
 
 
-async def read_body(request: Request) -> bytes:
-    too_large = HTTPException(413, f"body: at most {MAX_BODY_BYTES:,} bytes")
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+async def _stream(request: Request, limit: int) -> AsyncGenerator[bytes, None]:
+    too_large, size = TooLargeError(f"at most {limit:,} bytes", "body"), 0
+    if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
-    body = bytearray()
     async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_BODY_BYTES:
+        if (size := size + len(chunk)) > limit:
             raise too_large
-    return bytes(body)
+        yield chunk
+
+
+async def read_body(request: Request) -> bytes:
+    return b"".join([chunk async for chunk in _stream(request, MAX_BODY_BYTES)])
+
+
+class Upload:
+    def __init__(self, request: Request) -> None:
+        self._request = request
+
+    async def save(self, file: IO[bytes], limit: int) -> str:
+        """Returns what to call it."""
+        request, name = self._request, "the upload"
+        if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+            parser = MultiPartParser(request.headers, _stream(request, limit), max_files=1, max_fields=0)
+            try:
+                parts = list((form := await parser.parse()).values())
+            except TooLargeError:
+                raise
+            except (MultiPartException, ValueError):
+                parts = []
+            if not parts or isinstance(parts[0], str):
+                raise InputError(
+                    "a form must hold one file and nothing else; options go in the query", "body"
+                )
+            await asyncio.to_thread(shutil.copyfileobj, parts[0].file, file)
+            await form.close()
+            name = "".join(filter(str.isprintable, parts[0].filename or ""))[-100:] or name
+        else:
+            async for chunk in _stream(request, limit):
+                file.write(chunk)
+        file.flush()
+        return name
 
 
 def check_query(fields: dict[str, Any], shape: TypeAdapter[T]) -> T:

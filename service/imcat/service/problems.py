@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.routing import Match
 
-from imcat.core.errors import ImcatError, InputError, NotFoundError
+from imcat.core.errors import ImcatError, InputError, NotFoundError, TooLargeError
 from imcat.service.schemas.answers import FieldError, Problem
 
 MEDIA_TYPE = "application/problem+json"
@@ -48,7 +48,7 @@ async def _answer(request: Request, error: Exception) -> Response:
         case RequestValidationError():
             return _bad_fields(422, [_field_error(entry) for entry in error.errors()[:_MAX_ERRORS]])
         case InputError():
-            status = 404 if isinstance(error, NotFoundError) else 422
+            status = {NotFoundError: 404, TooLargeError: 413}.get(type(error), 422)
             return _bad_fields(status, [FieldError(field=error.field or "request", detail=str(error))])
         case HTTPException(status_code=405):
             return problem(405, error.detail, headers={"Allow": ", ".join(_methods(request))})

@@ -55,4 +55,4 @@ def _add(writer: Writer, interactions: list[Interaction], types: Collection[str]
             raise in_batch(error, "value" if row.type == "rating" else "type", number, interactions) from None
     if rated:
         writer.set_rule(rule)
-    return writer.add_interactions(interactions, live=True)
+    return writer.add_interactions(interactions)

@@ -94,6 +94,19 @@ class _Body:
         return {"required": True, "content": {"application/json": {"schema": schema}}}
 
 
+class _File:
+    """The body itself, or the one file of a form. The handler reads it when it is ready to."""
+
+    async def read(self, request: Request) -> parsing.Upload:
+        return parsing.Upload(request)
+
+    def documented(self) -> Document:
+        file = {"type": "string", "format": "binary"}
+        form = {"type": "object", "properties": {"file": file}, "required": ["file"]}
+        content = {"application/octet-stream": {"schema": file}, "multipart/form-data": {"schema": form}}
+        return {"required": True, "content": content}
+
+
 class Router:
     def __init__(self, tag: str) -> None:
         self._tag = tag
@@ -121,7 +134,9 @@ class Router:
     ) -> None:
         hints = get_type_hints(handler)
         query = _Query(hints.get("query", requests.Request), path)
-        body = _Body(hints["body"]) if "body" in hints else None
+        body: _Body | _File | None = None
+        if "body" in hints:
+            body = _File() if hints["body"] is parsing.Upload else _Body(hints["body"])
 
         async def endpoint(request: Request) -> Response:
             asked = query.read(request)

@@ -13,6 +13,7 @@ from imcat.index.memory import keep_scratch_memory
 from imcat.index.search import search_on_one_thread
 from imcat.index.versions import Versions
 from imcat.service.cache import SharedCache
+from imcat.service.importer import Importer
 from imcat.service.live_model import LiveModel
 from imcat.service.recommender import Recommender, Subject
 from imcat.service.recorder import Recorder
@@ -29,6 +30,7 @@ class Worker:
     recommender: Recommender
     trending: Trending
     recorder: Recorder
+    importer: Importer
 
     def catalogue(self) -> Catalogue:
         return self._following(self.reader.freshness(None))
@@ -63,5 +65,13 @@ async def running_worker(settings: Settings) -> AsyncIterator[dict[str, Worker]]
             stack.callback(asyncio.create_task(chore).cancel)
         # A full collection would otherwise walk every imported module, and pause requests for 100 ms.
         gc.freeze()
-        worker = Worker(settings, reader, model, recommender, Trending(database, reader), Recorder(database))
+        worker = Worker(
+            settings,
+            reader,
+            model,
+            recommender,
+            Trending(database, reader),
+            Recorder(database),
+            Importer(settings, database.path.parent),
+        )
         yield {"worker": worker}

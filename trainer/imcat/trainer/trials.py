@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
 from imcat.core.errors import InputError
+from imcat.core.files.columns import INTERACTIONS, ITEMS
 from imcat.core.files.interactions import InteractionFile
 from imcat.core.files.items import ItemFile, read_catalogue
 from imcat.core.files.table import Table
@@ -47,8 +48,8 @@ class Trial(NamedTuple):
         unlearnt = [first.joined(later.only_seen()) for first, later in zip(train, valid, strict=True)]
 
         path = _find(folder, "tags")
-        catalogue = read_catalogue([ItemFile(Table(path))] if path else [])
-        whole = Dataset.build(both, {id_: sorted(item.tags) for id_, item in catalogue.items()})
+        catalogue = read_catalogue([ItemFile(Table.at(path, ITEMS))] if path else [])
+        whole = Dataset.build(both, {id_: sorted(entry.item.tags) for id_, entry in catalogue.items()})
         division = Division(train, valid, "given")
         lesson = Lesson.divided(whole, division, division.cases(), seed, refit=refit)
         return cls._checked(lesson, Division(both if refit else unlearnt, test, "given"))
@@ -70,13 +71,13 @@ def _read_histories(folder: Path, name: str, weights: Mapping[str, float]) -> di
     path = _find(folder, name)
     if path is None:
         raise InputError(f"{folder} has no {name}.csv or {name}.csv.gz")
-    file = InteractionFile(Table(path), weights)
+    file = InteractionFile(Table.at(path, INTERACTIONS), weights)
     # As in the store, a row that is repeated counts once.
     events: defaultdict[str, dict[Event, None]] = defaultdict(dict)
     for row in file:
         if row.type == "rating":
-            raise file.table.error(
-                "a split has no rating scale, so it cannot hold ratings; keep only the likes"
+            raise InputError(
+                f"{path}: a split has no rating scale, so it cannot hold ratings; keep only the likes"
             )
         events[row.user][row.item, row.type, row.value, row.time or 0.0] = None
     return {

@@ -1,1 +1,1 @@
-"""Reading the files that users hand us."""
+"""Reading users' files, and writing tables for them."""

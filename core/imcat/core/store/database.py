@@ -1,10 +1,11 @@
 """Connections, write transactions and migrations."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from alembic import command
 from alembic.config import Config
@@ -18,13 +19,23 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 from imcat.core.errors import InputError, StoreError
 from imcat.core.settings import Settings
 
+T = TypeVar("T")
+
 WRITE_TIMEOUT = 30.0
+_CHUNK = 10_000
 _SCRUB_TIMEOUT = 0.25
 
 
 def driver_sql(statement: ClauseElement) -> str:
     """Compile once for the driver itself, where SQLAlchemy's cost per call would exceed the query's."""
     return str(statement.compile(dialect=sqlite.dialect()))
+
+
+def chunks(rows: Iterable[T]) -> Iterator[list[T]]:
+    """Few enough for one statement."""
+    rows = iter(rows)
+    while chunk := list(islice(rows, _CHUNK)):
+        yield chunk
 
 
 def _path(settings: Settings) -> Path:

@@ -2,12 +2,14 @@
 
 import hashlib
 import time
+from collections.abc import Iterable
 from typing import TypeVar
 
 from sqlalchemy import Connection, delete, select
 from sqlalchemy.dialects.sqlite import insert
 
 from imcat.core.interactions import Interaction
+from imcat.core.store.database import chunks
 from imcat.core.store.schema import erasures, interactions, users
 
 T = TypeVar("T")
@@ -29,9 +31,14 @@ def erase(connection: Connection, user: str) -> None:
     connection.execute(delete(users).where(users.c.id == user))
 
 
+def erased_among(connection: Connection, names: Iterable[str]) -> dict[str, float]:
+    """With the time of each one's erasure."""
+    return _times(connection, {_digest(user): user for user in names})
+
+
 def unerased(connection: Connection, rows: list[Interaction], *, live: bool) -> list[Interaction]:
     """Without those from before their user's erasure. One with no time is new only if it is `live`."""
-    erased = _times(connection, {_digest(user): user for user in {row.user for row in rows}})
+    erased = erased_among(connection, {row.user for row in rows})
     if not erased:
         return rows
     keys = {(row.user, row.identity()) for row in rows if row.user in erased}
@@ -46,5 +53,5 @@ def unerased(connection: Connection, rows: list[Interaction], *, live: bool) -> 
 
 
 def _times(connection: Connection, wanted: dict[bytes, T]) -> dict[T, float]:
-    found = connection.execute(select(erasures).where(erasures.c.digest.in_(wanted)))
-    return {wanted[row.digest]: row.time for row in found}
+    queries = (select(erasures).where(erasures.c.digest.in_(chunk)) for chunk in chunks(wanted))
+    return {wanted[row.digest]: row.time for query in queries for row in connection.execute(query)}

@@ -1,6 +1,7 @@
 """Reading the store: one user for a request, or everything for training."""
 
 import sqlite3
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,22 +15,43 @@ from sqlalchemy import bindparam, func, select, tuple_
 from imcat.core.catalogue import Attribute, Item
 from imcat.core.history import History, judge
 from imcat.core.interactions import FIVE_STARS, RatingRule
-from imcat.core.store.database import Database, driver_sql
-from imcat.core.store.schema import RANDOM_BITS, interactions, items, moment, state, users
+from imcat.core.store.database import Database, chunks, driver_sql
+from imcat.core.store.schema import (
+    RANDOM_BITS,
+    interactions,
+    is_pending,
+    items,
+    moment,
+    pending_stamp,
+    rough_moment,
+    state,
+    users,
+    was_recent,
+)
 
 _EVENT = (interactions.c.item_id, interactions.c.type, interactions.c.value, moment.label("moment"))
 _OLDEST_FIRST = (moment, interactions.c.revision)
 
+_IS_REVEALED = users.c.stamp != pending_stamp
+_HOUR = 3600
+
 _STAMP = select(users.c.stamp).where(users.c.id == bindparam("user")).scalar_subquery()
-_FRESHNESS = driver_sql(select(_STAMP, state.c.catalogue_revision, state.c.rating_scale, state.c.liked_from))
+_FRESHNESS = driver_sql(
+    select(
+        _STAMP - state.c.import_stamp, state.c.catalogue_revision, state.c.rating_scale, state.c.liked_from
+    )
+)
 _RULE = driver_sql(select(state.c.rating_scale, state.c.liked_from))
 _REVISION = driver_sql(select(state.c.revision))
 _HISTORY = driver_sql(
-    select(*_EVENT).where(interactions.c.user_id == bindparam("user")).order_by(*_OLDEST_FIRST)
+    select(*_EVENT).where(interactions.c.user_id == bindparam("user"), ~is_pending).order_by(*_OLDEST_FIRST)
 )
 _HISTORIES = driver_sql(
-    select(interactions.c.user_id, *_EVENT).order_by(interactions.c.user_id, *_OLDEST_FIRST)
+    select(interactions.c.user_id, *_EVENT)
+    .where(~is_pending)
+    .order_by(interactions.c.user_id, *_OLDEST_FIRST)
 )
+_MET_ITEMS = driver_sql(select(interactions.c.item_id).where(~is_pending))
 _ERASURES = driver_sql(select(state.c.erasures))
 _STATES = driver_sql(
     select(*items.c["id", "title", "hidden", "deleted", "revision", "tags_revision", "tags"]).where(
@@ -117,10 +139,12 @@ class Reader:
         return judge(events, self.rule() or FIVE_STARS, self.type_weights)
 
     def first_user(self) -> str | None:
-        return cast(str | None, self._connection.scalar(select(func.min(users.c.id))))
+        return cast(str | None, self._connection.scalar(select(func.min(users.c.id)).where(_IS_REVEALED)))
 
     def count_users(self) -> int:
-        return self._connection.execute(select(func.count()).select_from(users)).scalar_one()
+        return self._connection.execute(
+            select(func.count()).select_from(users).where(_IS_REVEALED)
+        ).scalar_one()
 
     def erasures(self) -> int:
         return int(self._execute(_ERASURES).fetchone()[0])
@@ -130,7 +154,7 @@ class Reader:
     ) -> list[StoredInteraction]:
         """The latest `count`, or those just `before` a time and revision."""
         columns = (*_EVENT, *interactions.c["id", "request", "revision"])
-        query = select(*columns).where(interactions.c.user_id == user)
+        query = select(*columns).where(interactions.c.user_id == user, ~is_pending)
         if before:
             query = query.where(tuple_(*_OLDEST_FIRST) < before)
         query = query.order_by(*(column.desc() for column in _OLDEST_FIRST)).limit(count)
@@ -141,11 +165,12 @@ class Reader:
         return self._judged(self._execute(_HISTORIES))
 
     def recent_histories(self, start: float, end: float, most: int) -> Iterator[tuple[str, History]]:
-        """Of only the latest `most` interactions between two times."""
+        """Of only the latest `most` interactions, to the hour, between two times in the last 30 days."""
         latest = (
             select(interactions.c.user_id, *_EVENT, interactions.c.revision)
-            .where(moment.between(start, end))
-            .order_by(moment.desc())
+            .where(was_recent, rough_moment.between(start - _HOUR, end + _HOUR))
+            .where(moment.between(start, end), ~is_pending)
+            .order_by(rough_moment.desc())
             .limit(most)
             .subquery()
         )
@@ -153,8 +178,27 @@ class Reader:
         return self._judged(self._connection.execute(query).all())
 
     def item(self, id_: str) -> Item | None:
-        row = self._connection.execute(select(items).where(items.c.id == id_)).mappings().first()
-        return None if row is None else item_of(row)
+        return next(self.each_item([id_]))[1]
+
+    def each_item(self, ids: Iterable[str]) -> Iterator[tuple[str, Item | None]]:
+        for chunk in chunks(ids):
+            rows = self._connection.execute(select(items).where(items.c.id.in_(chunk))).mappings()
+            found = {row["id"]: item_of(row) for row in rows}
+            yield from ((id_, found.get(id_)) for id_ in chunk)
+
+    def tagged_among(self, ids: Iterable[str]) -> dict[str, bool]:
+        """Those in the catalogue, and whether each has a tag."""
+        query = select(items.c.id, func.json_array_length(items.c.tags) > 0)
+        found = (self._connection.execute(query.where(items.c.id.in_(chunk))) for chunk in chunks(ids))
+        return {id_: has_tags for rows in found for id_, has_tags in rows}
+
+    def item_counts(self) -> Counter[str]:
+        """Each item's number of interactions."""
+        return Counter(map(itemgetter(0), self._execute(_MET_ITEMS)))
+
+    def item_files(self) -> str | None:
+        """The digest of those last imported."""
+        return cast(str | None, self._connection.scalar(select(state.c.item_files)))
 
     def items(self, count: int, after: str) -> dict[str, Item]:
         """Those that are not deleted, in the order of their ids."""

@@ -14,6 +14,8 @@ from sqlalchemy import (
     Text,
     false,
     func,
+    literal_column,
+    select,
     text,
 )
 
@@ -35,6 +37,11 @@ state = Table(
     Column("erasures", BigInteger, nullable=False, server_default="0"),
     # A digest of the files that the catalogue was last imported from.
     Column("item_files", Text),
+    # The revisions of an import that has not been revealed, or 0 and 0.
+    Column("pending_from", BigInteger, nullable=False, server_default="0"),
+    Column("pending_to", BigInteger, nullable=False, server_default="0"),
+    # Drawn afresh by each import, since it could not redraw all its users' stamps at once.
+    Column("import_stamp", BigInteger, nullable=False, server_default="0"),
 )
 
 # `stamp` is drawn afresh whenever the user's history changes. Unlike a counter it does not
@@ -81,7 +88,17 @@ interactions = Table(
 )
 
 moment = func.coalesce(interactions.c.time, interactions.c.received)
-Index("ix_interactions_moment", moment)
+
+# An import comes sorted by user, and an index of exact times would have it write a page for every row. So the
+# index holds only what was under 31 days old on arrival, and to the nearest hour.
+rough_moment = func.coalesce(literal_column("round(time / 3600) * 3600", Double), interactions.c.received)
+was_recent = moment > interactions.c.received - literal_column("2678400")
+Index("ix_interactions_recent", rough_moment, sqlite_where=was_recent)
+
+_pending_from, _pending_to = (select(end).scalar_subquery() for end in state.c["pending_from", "pending_to"])
+is_pending = interactions.c.revision.between(_pending_from, _pending_to)
+# Of a user whom only that import has.
+pending_stamp = -_pending_from
 
 # Digests of erased users' ids, and of some of their interactions.
 erasures = Table(

@@ -3,28 +3,31 @@
 import json
 import secrets
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-from sqlalchemy import Connection, func, select, update
+from sqlalchemy import Connection, bindparam, delete, func, select, update
 from sqlalchemy.dialects.sqlite import insert
 
 from imcat.core.catalogue import Item
 from imcat.core.errors import InputError
-from imcat.core.interactions import Interaction, RatingRule
-from imcat.core.store.database import Database, driver_sql
+from imcat.core.interactions import Interaction, RatingRule, identities
+from imcat.core.store.database import Database, chunks, driver_sql
 from imcat.core.store.erasure import erase, unerased
 from imcat.core.store.reader import item_of
-from imcat.core.store.schema import RANDOM_BITS, interactions, items, state, users
+from imcat.core.store.schema import RANDOM_BITS, interactions, is_pending, items, state, users
 
-T = TypeVar("T")
 Edit = Callable[[Item | None], Item]
 """From an item as it is stored, if it is, to what it becomes."""
 
-_CHUNK = 10_000
 _ADD_INTERACTION = driver_sql(insert(interactions).on_conflict_do_nothing())
+_DROP_PENDING, _DROP_PENDING_ID = (
+    driver_sql(
+        delete(interactions).where(is_pending, *(interactions.c[name] == bindparam(name) for name in key))
+    )
+    for key in (("user_id", "identity"), ("id",))
+)
 _STAMP_USER = driver_sql(
     insert(users).on_conflict_do_update(["id"], set_={"stamp": insert(users).excluded.stamp})
 )
@@ -40,12 +43,6 @@ class Written(NamedTuple):
     duplicates: int
 
 
-def _chunks(rows: Iterable[T]) -> Iterator[list[T]]:
-    rows = iter(rows)
-    while chunk := list(islice(rows, _CHUNK)):
-        yield chunk
-
-
 def _differ(old: dict[str, object], new: dict[str, object]) -> bool:
     """As JSON, since to Python true equals 1."""
     return json.dumps({name: old[name] for name in new}, sort_keys=True) != json.dumps(new, sort_keys=True)
@@ -55,52 +52,54 @@ class Writer:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         row = connection.execute(select(state)).one()
-        self._revision: int = row.revision
+        self._revision: int = max(row.revision, row.pending_to)
+        self._is_importing = bool(row.pending_from)
         self._first_revision = self._revision
         self._catalogue_revision: int = row.catalogue_revision
         self._erasures: int = row.erasures
         self._first_erasures = self._erasures
-        self.left_out = 0
-        """How many of the duplicates were interactions that had been erased."""
         self.rule = None if row.rating_scale is None else RatingRule(row.rating_scale, row.liked_from)
 
     def set_rule(self, rule: RatingRule) -> None:
         """Ratings are stored as given, so a new rule applies to the old ones too."""
         if rule == self.rule:
             return
-        ratings = select(func.max(interactions.c.value)).where(interactions.c.type == "rating")
-        highest = self._connection.scalar(ratings) if self.rule else None
+        ratings = select(func.max(interactions.c.value)).where(interactions.c.type == "rating", ~is_pending)
+        highest = self._connection.scalar(ratings) if self.rule and rule.scale < self.rule.scale else None
         if highest is not None and highest > rule.scale:
             raise InputError(f"the store holds a rating of {highest:g}, above a scale of {rule.scale:g}")
         self.rule = rule
         self._revision += 1
 
-    def add_interactions(self, rows: Iterable[Interaction], *, live: bool = False) -> Written:
-        """They are `live` if they are happening now, and not if they come from a file."""
-        received = time.time()
-        accepted = total = 0
-        for given in _chunks(rows):
-            chunk = unerased(self._connection, given, live=live) if self._erasures else given
-            total += len(given)
-            self.left_out += len(given) - len(chunk)
-            if not chunk:
-                continue
-            # Each row has its own revision, which orders those that share a time.
-            records = [
-                (row.user, row.identity(), *row[1:], received, revision)
-                for revision, row in enumerate(chunk, self._revision + 1)
-            ]
-            if added := self._connection.exec_driver_sql(_ADD_INTERACTION, records).rowcount:
-                self._revision += len(chunk)
-                stamps = [(user, secrets.randbits(63)) for user in {row.user for row in chunk}]
-                self._connection.exec_driver_sql(_STAMP_USER, stamps)
-            accepted += added
-        return Written(accepted, total - accepted)
+    def add_interactions(self, given: Sequence[Interaction]) -> Written:
+        """That are happening now. Files go through `imcat.core.store.loading`."""
+        rows = unerased(self._connection, list(given), live=True) if self._erasures else given
+        if not rows:
+            return Written(0, len(given))
+        received, digests = time.time(), identities(*list(zip(*rows, strict=True))[1:-1])
+        # Each row has its own revision, which orders those that share a time.
+        records = [
+            (row.user, identity, *row[1:], received, revision)
+            for revision, (row, identity) in enumerate(zip(rows, digests, strict=True), self._revision + 1)
+        ]
+        if self._is_importing:
+            # That import may never be revealed, so its copy of an interaction must not stand in for this one.
+            self._connection.exec_driver_sql(_DROP_PENDING, [record[:2] for record in records])
+            if ids := [(row.id,) for row in rows if row.id]:
+                self._connection.exec_driver_sql(_DROP_PENDING_ID, ids)
+        if added := self._connection.exec_driver_sql(_ADD_INTERACTION, records).rowcount:
+            self._revision += len(rows)
+            stamps = [(user, secrets.randbits(63)) for user in {row.user for row in rows}]
+            self._connection.exec_driver_sql(_STAMP_USER, stamps)
+        return Written(added, len(given) - added)
 
-    def note_item_files(self, digest: str) -> bool:
-        """Returns whether they differ from those imported last."""
-        changed = update(state).where(state.c.item_files.is_distinct_from(digest)).values(item_files=digest)
-        return bool(self._connection.execute(changed).rowcount)
+    def reveal_import(self, *, is_new: bool) -> None:
+        stamp = {"import_stamp": secrets.randbits(62)} if is_new else {}
+        self._connection.execute(update(state).values(pending_from=0, pending_to=0, **stamp))
+        self._revision += is_new
+
+    def note_item_files(self, digest: str) -> None:
+        self._connection.execute(update(state).values(item_files=digest))
 
     def erase(self, user: str) -> None:
         erase(self._connection, user)
@@ -110,7 +109,7 @@ class Writer:
     def edit_items(self, edits: Sequence[tuple[str, Edit]]) -> Written:
         """In order. If one of at most 10,000 edits fails, nothing has been written."""
         accepted = 0
-        for chunk in _chunks(edits):
+        for chunk in chunks(edits):
             revision = (self._revision + 1) << RANDOM_BITS | secrets.randbits(RANDOM_BITS)
             found = self._connection.execute(select(items).where(items.c.id.in_([id_ for id_, _ in chunk])))
             rows, changed = {row.id: row._asdict() for row in found}, {}

@@ -1,6 +1,8 @@
 """The routes. Each one parses, calls and answers."""
 
-from imcat.service.routes import explanations, health, items, lists, users
+from imcat.service.routes import explanations, health, imports, items, lists, users
 
 # They are tried in order, so the busiest come first.
-ROUTES = [route for part in (lists, users, explanations, items, health) for route in part.router.routes]
+ROUTES = [
+    route for part in (lists, users, explanations, items, health, imports) for route in part.router.routes
+]

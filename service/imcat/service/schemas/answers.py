@@ -21,6 +21,21 @@ class Accepted(BaseModel):
     duplicates: int
 
 
+class BadRow(BaseModel):
+    line: int
+    error: str
+    row: str
+
+
+class Imported(Accepted):
+    skipped: int
+    bad_rows: list[BadRow] = Field(description="The first thousand of those skipped.")
+    columns: dict[str, str] = Field(description="How each was read.")
+    outside_catalogue: int = Field(description="Interactions whose item is not in the catalogue.")
+    untagged: int = Field(description="Items of this file that are in the catalogue with no tags.")
+    summary: list[str] = Field(description="All that was understood, in words.")
+
+
 class Recommendation(BaseModel):
     item: str
     title: str | None

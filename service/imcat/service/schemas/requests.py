@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from imcat.core.files.reading import DateOrder, DecimalMark
 from imcat.service.schemas import fields
 from imcat.service.schemas.fields import Count, CountPerIntent, Cursor, Id
 
@@ -132,3 +133,19 @@ class NewInteraction(Request):
     time: fields.Time | None = Field(None, description="ISO 8601, epoch seconds or milliseconds.")
     id: Id | None = Field(None, description="Interactions with the same id count once.")
     request: Id | None = Field(None, description="The `request` of the answer that led to this.")
+
+
+class ImportOptions(Request):
+    columns: str | None = Field(None, description="Names for a file with no header, joined by commas.")
+    use: list[str] = _empty("`user=Buyer` says which column has a role, and `time=` leaves one unfilled.")
+    dates: DateOrder | None = Field(None, description="How to read a date such as 03/04/26.")
+    decimal: DecimalMark | None = Field(None, description="How to read a number such as 1,234.")
+    encoding: str | None = Field(None, description="If it is not UTF-8, UTF-16 or Windows-1252.")
+    sheet: str | None = Field(None, description="Which sheet of a workbook to read.")
+    skip_bad_rows: bool = Field(False, description="Import the rest, and list the bad rows.")
+    dry_run: bool = Field(False, description="Check the file and say what would change.")
+
+
+class InteractionImportOptions(ImportOptions):
+    rating_scale: fields.Number | None = Field(None, description="Its top, if the file leaves it in doubt.")
+    liked_from: fields.Number | None = Field(None, description="The lowest rating that counts as liked.")

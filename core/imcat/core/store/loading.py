@@ -1,0 +1,167 @@
+"""Storing many interactions at once, without holding up other writes.
+
+They go in by many short transactions, under a range of revisions that readers pass over. One last transaction
+reveals them all. What a killed import leaves is never seen, and the next one deletes it.
+"""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from itertools import chain
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from filelock import FileLock
+from sqlalchemy import Connection, Table, bindparam, column, delete, select, tuple_, update
+from sqlalchemy import table as table_clause
+from sqlalchemy.dialects.sqlite import insert
+
+from imcat.core.errors import StoreError
+from imcat.core.interactions import Interaction, identities
+from imcat.core.store.database import Database, driver_sql
+from imcat.core.store.erasure import erased_among, unerased
+from imcat.core.store.schema import interactions, is_pending, pending_stamp, state, users
+
+_SECONDS_LOCKED = 0.15
+_FEWEST_ROWS, _MOST_ROWS = 1000, 100_000
+_ROWS_IN_STATEMENT = 100
+_ROWS_SWEPT = 10_000
+_CACHE_KIB = 32 << 10
+# A writer that waits looks every millisecond.
+_PAUSE = 0.005
+
+
+class Load:
+    def __init__(self, database: Database, rows: int) -> None:
+        self._database, self._received, self._rows_at_once = database, time.time(), 10 * _FEWEST_ROWS
+        self.accepted = self.left_out = 0
+        with database.transaction() as connection:
+            now = connection.execute(select(state)).one()
+            self._first: int = now.revision + 1
+            connection.execute(update(state).values(pending_from=self._first, pending_to=now.revision + rows))
+
+    def add(self, table: Any) -> Iterator[int]:
+        """Arrow rows of `Interaction`'s fields and `row`, sorted by user. Yields the size of each step."""
+        while len(table):
+            part, table = table[: self._rows_at_once], table[self._rows_at_once :]
+            seconds = self._store(part)
+            pace = min(_SECONDS_LOCKED / seconds * len(part), 2 * self._rows_at_once, _MOST_ROWS)
+            self._rows_at_once = max(int(pace), _FEWEST_ROWS)
+            yield len(part)
+
+    def _store(self, part: Any) -> float:
+        """Returns how long it held the database."""
+        names, records = pc.unique(part["user"]).to_pylist(), self._records(part)
+        with self._database.transaction() as connection:
+            started = time.monotonic()
+            connection.exec_driver_sql(f"PRAGMA cache_size = -{_CACHE_KIB}")
+            if connection.scalar(select(state.c.erasures)) and (erased := erased_among(connection, names)):
+                part = self._without_erased(connection, part, list(erased))
+                names, records = pc.unique(part["user"]).to_pylist(), self._records(part)
+            self.accepted += _insert(connection, interactions, *records)
+            stamps = list(chain.from_iterable((name, -self._first) for name in names))
+            _insert(connection, users, ("id", "stamp"), stamps)
+        seconds = time.monotonic() - started
+        time.sleep(_PAUSE)
+        return seconds
+
+    def _records(self, part: Any) -> tuple[tuple[str, ...], list[Any]]:
+        """The names of the columns that hold anything, and their values row by row."""
+        user, item, type_, value, time_, id_ = map(_values, part.columns[:-1])
+        columns = {
+            "user_id": user,
+            "identity": identities(item, type_, value, time_, id_),
+            "item_id": item,
+            "type": type_,
+            "received": [self._received] * len(part),
+            "revision": (part["row"].to_numpy() + self._first).tolist(),
+        }
+        for name, values in {"value": value, "time": time_, "id": id_}.items():
+            if part[name].null_count < len(part):
+                columns[name] = values
+        flat: list[Any] = [None] * (len(part) * len(columns))
+        for place, values in enumerate(columns.values()):
+            flat[place :: len(columns)] = values
+        return tuple(columns), flat
+
+    def _without_erased(self, connection: Connection, part: Any, erased: list[str]) -> Any:
+        theirs = pc.is_in(part["user"], pa.array(erased))
+        suspects = part.filter(theirs)
+        rows = list(map(Interaction, *map(_values, suspects.columns[:-1])))
+        kept = set(unerased(connection, rows, live=False))
+        suspects = suspects.filter([row in kept for row in rows])
+        self.left_out += len(rows) - len(suspects)
+        return pa.concat_tables([part.filter(pc.invert(theirs)), suspects])
+
+
+def _values(column: Any) -> list[Any]:
+    if column.null_count == len(column):
+        return [None] * len(column)
+    values: list[Any] = column.to_pylist() if column.null_count else column.to_numpy().tolist()
+    return values
+
+
+def _insert(connection: Connection, table: Table, names: tuple[str, ...], flat: list[Any]) -> int:
+    """Returns how many rows were new. A statement for many costs under half as much a row."""
+    size = _ROWS_IN_STATEMENT * len(names)
+    whole = len(flat) - len(flat) % size
+    statements = {
+        _ROWS_IN_STATEMENT: [tuple(flat[start : start + size]) for start in range(0, whole, size)],
+        1: [tuple(flat[start : start + len(names)]) for start in range(whole, len(flat), len(names))],
+    }
+    return sum(
+        connection.exec_driver_sql(_statement(table, names, rows), values).rowcount
+        for rows, values in statements.items()
+        if values
+    )
+
+
+@cache
+def _statement(table: Table, names: tuple[str, ...], rows: int) -> str:
+    values: list[dict[str, Any]] = [
+        {name: bindparam(f"{name}{row}") for name in names} for row in range(rows)
+    ]
+    in_order = table_clause(table.name, *map(column, names))
+    return driver_sql(insert(in_order).values(values).on_conflict_do_nothing())
+
+
+@contextmanager
+def loading(database: Database, rows: int) -> Iterator[Load]:
+    """One at a time. Unless the block reveals them with a `Writer`, its rows are deleted again."""
+    with FileLock(f"{database.path.resolve()}.import-lock"):
+        _sweep(database)
+        try:
+            yield Load(database, rows)
+        # Ctrl-C should stop it at once.
+        except Exception:
+            with suppress(StoreError):
+                _sweep(database)
+            raise
+        _sweep(database)
+
+
+def _sweep(database: Database) -> None:
+    with database.connect() as connection:
+        if not connection.scalar(select(state.c.pending_from)):
+            return
+    for table, unwanted in ((interactions, is_pending), (users, users.c.stamp == pending_stamp)):
+        key, start = tuple_(*table.primary_key), list[Any]()
+        while True:
+            with database.connect() as connection:
+                keys = (
+                    select(*table.primary_key)
+                    .where(unwanted, *start)
+                    .order_by(*table.primary_key)
+                    .limit(_ROWS_SWEPT)
+                )
+                if not (found := connection.execute(keys).all()):
+                    break
+            with database.transaction() as connection:
+                connection.execute(
+                    delete(table).where(unwanted, key >= tuple(found[0]), key <= tuple(found[-1]))
+                )
+            start = [key > tuple(found[-1])]
+    with database.transaction() as connection:
+        connection.execute(update(state).values(pending_from=0, pending_to=0))
