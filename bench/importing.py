@@ -68,13 +68,13 @@ def bare(log: Path, home: Path) -> float:
     return seconds + time.monotonic()
 
 
-def ours(log: Path, home: Path) -> tuple[float, float, float]:
+def ours(log: Path, home: Path, kind: str = "interactions") -> tuple[float, float, float]:
     """Seconds for the whole command, its peak memory in MB, and the slowest live write's seconds."""
     with (
         listening([IMCAT, "serve", "--no-retrain", "--home", home]) as port,
         httpx.Client(timeout=60, trust_env=False) as http,
     ):
-        command = [IMCAT, "import", "interactions", log, "--home", home]
+        command = [IMCAT, "import", kind, log, "--home", home]
         started, slowest = time.monotonic(), 0.0
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
             while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:

@@ -13,6 +13,7 @@ import pytest
 from bench.harness import IMCAT
 from imcat.cli.data import import_files
 from imcat.core import sorting
+from imcat.core.catalogue import Item
 from imcat.core.errors import InputError
 from imcat.core.interactions import FIVE_STARS, Interaction
 from imcat.core.store import writing
@@ -96,6 +97,16 @@ def test_a_user_who_is_erased_during_an_import_stays_so(settings, database, read
     meanwhile(erase)
     import_files(settings, [file("user,item\nu,a\nv,b\n")])
     assert (visible(reader), stored(database)) == ({"v": ["b"]}, 1)
+
+
+def test_an_item_that_is_edited_during_an_import_keeps_both_changes(settings, database, reader, meanwhile):
+    def edit():
+        with writing(database) as writer:
+            writer.edit_items([("a", lambda _: Item("Live", {"y"}, hidden=True))])
+
+    meanwhile(edit)
+    import_files(settings, [file("user,item\nu,a\n")], [file("item,tags\na,x\nb,x\n", "items.csv")])
+    assert [reader.item(id_) for id_ in "ab"] == [Item("Live", {"x", "y"}, hidden=True), Item(tags={"x"})]
 
 
 def test_a_scale_that_is_set_meanwhile_holds(settings, database, reader, meanwhile):

@@ -1,6 +1,5 @@
 """Importing files into the store, whole or not at all, and saying what was understood."""
 
-import copy
 import gc
 import tempfile
 from collections import Counter
@@ -20,8 +19,9 @@ from imcat.core.import_summary import Summary
 from imcat.core.interactions import RatingRule
 from imcat.core.scales import Ratings
 from imcat.core.sorting import Sorter
-from imcat.core.store import Database, Edit, Reader, writing
+from imcat.core.store import Database, Reader, Writer, writing
 from imcat.core.store.loading import Load, loading
+from imcat.core.store.writer import ItemRow, edited
 
 Report = Callable[[str, float], None]
 """Takes a stage, and the share of it that is done."""
@@ -69,7 +69,7 @@ def import_tables(
         summary.of_tables(read := [*interactions, *items])
         if unusable := next((table for table in read if table.skipped == table.rows > 0), None):
             raise InputError(f"{unusable.name}: every row is bad, such as {unusable.first_fault}")
-        edits = list(_edits(reader, catalogue, summary))
+        since, changes = reader.freshness(None).catalogue_revision, list(_changes(reader, catalogue, summary))
 
         with loading(database, sorter.rows) as load:
             _store(load, sorter, rule, met, summary, report)
@@ -80,7 +80,7 @@ def import_tables(
                 writer.reveal_import(is_new=load.accepted > 0)
                 if items:
                     writer.note_item_files(digest)
-                changed = writer.edit_items(edits).accepted
+                changed = _write_items(writer, catalogue, changes, since)
 
         if interactions:
             summary.of_interactions(sorter.rows, load.accepted, load.left_out, len(met), rule, ratings.count)
@@ -115,19 +115,29 @@ def _store(
         summary.liked += int((_ratings_in(table) >= rule.liked_from).sum()) if rule else 0
 
 
-def _edits(reader: Reader, catalogue: dict[str, Entry], summary: Summary) -> Iterator[tuple[str, Edit]]:
-    """Only for the items that would change, since the database is held while they are made."""
+def _changes(reader: Reader, catalogue: dict[str, Entry], summary: Summary) -> Iterator[ItemRow]:
+    """Worked out beforehand, since the database is held while they are written."""
     tags: set[str] = set()
-    for id_, stored in reader.each_item(catalogue):
-        item = _merged(id_, catalogue[id_], copy.deepcopy(stored))
+    for id_, stored in reader.each_item(sorted(catalogue)):
+        item, row = edited(id_, stored, partial(_merged, id_, catalogue[id_]))
         tags |= catalogue[id_].item.tags
         if item.deleted:
             summary.deleted.append(id_)
         elif not item.tags:
             summary.untagged.append(id_)
-        if item != stored:
-            yield id_, partial(_merged, id_, catalogue[id_])
+        if row:
+            yield row
     summary.tags = len(tags)
+
+
+def _write_items(writer: Writer, catalogue: dict[str, Entry], rows: list[ItemRow], since: int) -> int:
+    """Returns how many changed. The row of one that has been edited `since` is worked out again."""
+    stale = writer.items_changed(since) & catalogue.keys()
+    writer.put_items(rows := [row for row in rows if row.id not in stale])
+    return (
+        len(rows)
+        + writer.edit_items([(id_, partial(_merged, id_, catalogue[id_])) for id_ in stale]).accepted
+    )
 
 
 def _merged(id_: str, entry: Entry, stored: Item | None) -> Item:

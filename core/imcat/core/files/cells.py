@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import partial
+from functools import cache, partial
 
 from imcat.core.catalogue import Attribute
 from imcat.core.files import spellings
@@ -50,11 +50,13 @@ def tag_reader(name: str, texts: Sequence[str]) -> tuple[Callable[[str], set[str
         # `Action, Drama` is two genres if either comes again in other company, and `Home, Garden` one if not.
         marks = [mark for mark in marks if plain != "tag" and _parts_recur(joined, mark)]
 
+    spelt = cache(canonical_tag)
+
     def read(text: str) -> set[str]:
         parts = as_list(text)
         if parts is None:
             parts = [] if text in NULLS else text.split(marks[0]) if marks else [text]
-        return set(map(canonical_tag, parts)) - {""}
+        return set(map(spelt, parts)) - {""}
 
     return read, "tags" + "".join(f", split at {mark!r}" for mark in marks[:1])
 

@@ -64,7 +64,7 @@ class Source:
                 raise InputError(f"unknown encoding {given!r}; try one such as cp1251 or shift_jis") from None
         with self.path.open("rb") as file:
             blocks = iter(lambda: file.read(BLOCK) + file.readline(MAX_LINE), b"")
-            sample = next((block for block in blocks if not block.isascii()), b"")
+            sample = next((block for block in blocks if not block.isascii()), b"ASCII")
         # UTF-16 has an even length, and its line ends are two bytes.
         sample += b"\0" * (len(sample) % 2)
         return UnicodeDammit(sample, user_encodings=["utf-8", "windows-1252"]).original_encoding or "utf-8"

@@ -24,7 +24,7 @@ from imcat.core.store.database import Database, driver_sql
 from imcat.core.store.erasure import erased_among, unerased
 from imcat.core.store.schema import interactions, is_pending, pending_stamp, state, users
 
-_SECONDS_LOCKED = 0.15
+_SECONDS_LOCKED = 0.25
 _FEWEST_ROWS, _MOST_ROWS = 1000, 100_000
 _ROWS_IN_STATEMENT = 100
 _ROWS_SWEPT = 10_000

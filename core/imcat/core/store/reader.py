@@ -10,7 +10,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple, Self, cast
 
 import orjson
-from sqlalchemy import bindparam, func, select, tuple_
+from sqlalchemy import Connection, bindparam, func, select, tuple_
 
 from imcat.core.catalogue import Attribute, Item
 from imcat.core.history import History, judge
@@ -62,8 +62,15 @@ _TAGS = driver_sql(select(items.c.id, items.c.tags).where(items.c.tags_revision 
 _ATTRIBUTES = driver_sql(select(items.c.id, items.c.attributes).where(items.c.revision > bindparam("since")))
 
 
-def item_of(row: Mapping[Any, Any]) -> Item:
+def _item_of(row: Mapping[Any, Any]) -> Item:
     return Item(row["title"], set(row["tags"]), dict(row["attributes"]), row["hidden"], row["deleted"])
+
+
+def each_item(connection: Connection, ids: Iterable[str]) -> Iterator[tuple[str, Item | None]]:
+    for chunk in chunks(ids):
+        rows = connection.execute(select(items).where(items.c.id.in_(chunk))).mappings()
+        found = {row["id"]: _item_of(row) for row in rows}
+        yield from ((id_, found.get(id_)) for id_ in chunk)
 
 
 class ItemState(NamedTuple):
@@ -181,10 +188,7 @@ class Reader:
         return next(self.each_item([id_]))[1]
 
     def each_item(self, ids: Iterable[str]) -> Iterator[tuple[str, Item | None]]:
-        for chunk in chunks(ids):
-            rows = self._connection.execute(select(items).where(items.c.id.in_(chunk))).mappings()
-            found = {row["id"]: item_of(row) for row in rows}
-            yield from ((id_, found.get(id_)) for id_ in chunk)
+        return each_item(self._connection, ids)
 
     def tagged_among(self, ids: Iterable[str]) -> dict[str, bool]:
         """Those in the catalogue, and whether each has a tag."""
@@ -203,7 +207,7 @@ class Reader:
     def items(self, count: int, after: str) -> dict[str, Item]:
         """Those that are not deleted, in the order of their ids."""
         query = select(items).where(items.c.id > after, ~items.c.deleted).order_by(items.c.id).limit(count)
-        return {row["id"]: item_of(row) for row in self._connection.execute(query).mappings()}
+        return {row["id"]: _item_of(row) for row in self._connection.execute(query).mappings()}
 
     def item_states(self, since: int) -> list[ItemState]:
         """Of the items changed after that revision of the catalogue."""

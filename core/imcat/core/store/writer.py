@@ -5,17 +5,17 @@ import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from sqlalchemy import Connection, bindparam, delete, func, select, update
+from sqlalchemy import Connection, bindparam, case, delete, func, select, update
 from sqlalchemy.dialects.sqlite import insert
 
 from imcat.core.catalogue import Item
 from imcat.core.errors import InputError
 from imcat.core.interactions import Interaction, RatingRule, identities
-from imcat.core.store.database import Database, chunks, driver_sql
+from imcat.core.store.database import Database, driver_sql
 from imcat.core.store.erasure import erase, unerased
-from imcat.core.store.reader import item_of
+from imcat.core.store.reader import each_item
 from imcat.core.store.schema import RANDOM_BITS, interactions, is_pending, items, state, users
 
 Edit = Callable[[Item | None], Item]
@@ -31,9 +31,38 @@ _DROP_PENDING, _DROP_PENDING_ID = (
 _STAMP_USER = driver_sql(
     insert(users).on_conflict_do_update(["id"], set_={"stamp": insert(users).excluded.stamp})
 )
-_PUT_ITEM = insert(items).on_conflict_do_update(
-    ["id"], set_={column.name: column for column in insert(items).excluded if column.name != "id"}
+_NEW = insert(items).excluded
+_IS_RETAGGED = (items.c.tags != _NEW.tags) | (items.c.deleted != _NEW.deleted)
+_PUT_ITEM = driver_sql(
+    insert(items).on_conflict_do_update(
+        ["id"],
+        set_={column.name: column for column in _NEW if column.name != "id"}
+        | {"tags_revision": case((_IS_RETAGGED, _NEW.tags_revision), else_=items.c.tags_revision)},
+    )
 )
+
+
+class ItemRow(NamedTuple):
+    """An item as it is stored. These are equal only if the items are, though to Python true equals 1."""
+
+    id: str
+    title: str | None
+    tags: str
+    attributes: str
+    hidden: bool
+    deleted: bool
+
+    @classmethod
+    def of(cls, id_: str, item: Item) -> Self:
+        attributes = json.dumps(item.attributes, sort_keys=True)
+        return cls(id_, item.title, json.dumps(sorted(item.tags)), attributes, item.hidden, item.deleted)
+
+
+def edited(id_: str, stored: Item | None, edit: Edit) -> tuple[Item, ItemRow | None]:
+    """What the item becomes, and its row if that is a change. An edit may alter `stored` itself."""
+    old = stored and ItemRow.of(id_, stored)
+    new = ItemRow.of(id_, item := edit(stored))
+    return item, None if new == old else new
 
 
 class Written(NamedTuple):
@@ -41,11 +70,6 @@ class Written(NamedTuple):
 
     accepted: int
     duplicates: int
-
-
-def _differ(old: dict[str, object], new: dict[str, object]) -> bool:
-    """As JSON, since to Python true equals 1."""
-    return json.dumps({name: old[name] for name in new}, sort_keys=True) != json.dumps(new, sort_keys=True)
 
 
 class Writer:
@@ -107,26 +131,26 @@ class Writer:
         self._revision += 1
 
     def edit_items(self, edits: Sequence[tuple[str, Edit]]) -> Written:
-        """In order. If one of at most 10,000 edits fails, nothing has been written."""
-        accepted = 0
-        for chunk in chunks(edits):
-            revision = (self._revision + 1) << RANDOM_BITS | secrets.randbits(RANDOM_BITS)
-            found = self._connection.execute(select(items).where(items.c.id.in_([id_ for id_, _ in chunk])))
-            rows, changed = {row.id: row._asdict() for row in found}, {}
-            for id_, edit in chunk:
-                old = rows.get(id_)
-                item = edit(None if old is None else item_of(old))
-                new = vars(item) | {"id": id_, "tags": sorted(item.tags)}
-                if old is None or _differ(old, new):
-                    retagged = old is None or (old["tags"], old["deleted"]) != (new["tags"], new["deleted"])
-                    new["tags_revision"] = old["tags_revision"] if old and not retagged else revision
-                    rows[id_] = changed[id_] = new | {"revision": revision}
-                    accepted += 1
-            if changed:
-                self._revision += 1
-                self._catalogue_revision = revision
-                self._connection.execute(_PUT_ITEM, list(changed.values()))
-        return Written(accepted, len(edits) - accepted)
+        """In order. If one fails, nothing has been written."""
+        current, rows = dict(each_item(self._connection, {id_ for id_, _ in edits})), []
+        for id_, edit in edits:
+            current[id_], row = edited(id_, current[id_], edit)
+            rows += [row] if row else []
+        self.put_items(rows)
+        return Written(len(rows), len(edits) - len(rows))
+
+    def items_changed(self, since: int) -> set[str]:
+        """After that revision of the catalogue."""
+        return set(self._connection.scalars(select(items.c.id).where(items.c.revision > since)))
+
+    def put_items(self, rows: Sequence[ItemRow]) -> None:
+        if rows:
+            self._revision += 1
+            self._catalogue_revision = revision = self._revision << RANDOM_BITS | secrets.randbits(
+                RANDOM_BITS
+            )
+            records = [(*row[:4], revision, *row[4:], revision) for row in rows]
+            self._connection.exec_driver_sql(_PUT_ITEM, records)
 
     def _save_state(self) -> None:
         if self._revision == self._first_revision:
