@@ -67,9 +67,7 @@ def main() -> None:
     print_header("", *(f"{rows:,} rows" for rows in SIZES))
     for form in columns[0]:
         print_row(form, *(f"{column[form]:.1f} s" for column in columns))
-    print(
-        f"\n{SIZES[-1]:,} new items: {seconds:.1f} s, {memory:.0f} MB; the slowest live write took {slowest:.1f} s"
-    )
+    print(f"\n{SIZES[-1]:,} new items: {seconds:.1f} s, {memory:.0f} MB, slowest live write {slowest:.1f} s")
 
 
 if __name__ == "__main__":
