@@ -71,6 +71,11 @@ def test_nothing_shows_until_all_does_and_then_caches_know(settings, database, r
     assert reader.freshness("u") != before[1]
 
 
+def test_no_two_imported_users_share_a_cache_key(settings, reader):
+    import_files(settings, [file("user,item\nu,a\nv,b\n")])
+    assert len({reader.freshness(user).stamp for user in "uvw"}) == 3
+
+
 @pytest.mark.parametrize("ending", [None, OSError, KeyboardInterrupt])
 def test_a_live_write_of_the_same_interaction_outlasts_the_import(
     settings, database, reader, meanwhile, ending

@@ -4,6 +4,7 @@ They go in by many short transactions, under a range of revisions that readers p
 reveals them all. What a killed import leaves is never seen, and the next one deletes it.
 """
 
+import random
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -22,7 +23,7 @@ from imcat.core.errors import StoreError
 from imcat.core.interactions import Interaction, identities
 from imcat.core.store.database import Database, driver_sql
 from imcat.core.store.erasure import erased_among, unerased
-from imcat.core.store.schema import interactions, is_pending, pending_stamp, state, users
+from imcat.core.store.schema import interactions, is_pending, is_pending_user, state, users
 
 _SECONDS_LOCKED = 0.25
 _FEWEST_ROWS, _MOST_ROWS = 1000, 100_000
@@ -54,6 +55,7 @@ class Load:
     def _store(self, part: Any) -> float:
         """Returns how long it held the database."""
         names, records = pc.unique(part["user"]).to_pylist(), self._records(part)
+        draw = random.Random().getrandbits
         with self._database.transaction() as connection:
             started = time.monotonic()
             connection.exec_driver_sql(f"PRAGMA cache_size = -{_CACHE_KIB}")
@@ -61,8 +63,8 @@ class Load:
                 part = self._without_erased(connection, part, list(erased))
                 names, records = pc.unique(part["user"]).to_pylist(), self._records(part)
             self.accepted += _insert(connection, interactions, *records)
-            stamps = list(chain.from_iterable((name, -self._first) for name in names))
-            _insert(connection, users, ("id", "stamp"), stamps)
+            stamps = list(chain.from_iterable((name, draw(63), self._first) for name in names))
+            _insert(connection, users, ("id", "stamp", "import_from"), stamps)
         seconds = time.monotonic() - started
         time.sleep(_PAUSE)
         return seconds
@@ -146,7 +148,7 @@ def _sweep(database: Database) -> None:
     with database.connect() as connection:
         if not connection.scalar(select(state.c.pending_from)):
             return
-    for table, unwanted in ((interactions, is_pending), (users, users.c.stamp == pending_stamp)):
+    for table, unwanted in ((interactions, is_pending), (users, is_pending_user)):
         key, start = tuple_(*table.primary_key), list[Any]()
         while True:
             with database.connect() as connection:

@@ -20,9 +20,9 @@ from imcat.core.store.schema import (
     RANDOM_BITS,
     interactions,
     is_pending,
+    is_pending_user,
     items,
     moment,
-    pending_stamp,
     rough_moment,
     state,
     users,
@@ -32,7 +32,6 @@ from imcat.core.store.schema import (
 _EVENT = (interactions.c.item_id, interactions.c.type, interactions.c.value, moment.label("moment"))
 _OLDEST_FIRST = (moment, interactions.c.revision)
 
-_IS_REVEALED = users.c.stamp != pending_stamp
 _HOUR = 3600
 
 _STAMP = select(users.c.stamp).where(users.c.id == bindparam("user")).scalar_subquery()
@@ -146,11 +145,11 @@ class Reader:
         return judge(events, self.rule() or FIVE_STARS, self.type_weights)
 
     def first_user(self) -> str | None:
-        return cast(str | None, self._connection.scalar(select(func.min(users.c.id)).where(_IS_REVEALED)))
+        return cast(str | None, self._connection.scalar(select(func.min(users.c.id)).where(~is_pending_user)))
 
     def count_users(self) -> int:
         return self._connection.execute(
-            select(func.count()).select_from(users).where(_IS_REVEALED)
+            select(func.count()).select_from(users).where(~is_pending_user)
         ).scalar_one()
 
     def erasures(self) -> int:

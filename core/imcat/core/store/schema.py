@@ -51,6 +51,8 @@ users = Table(
     metadata,
     Column("id", Text, primary_key=True),
     Column("stamp", BigInteger, nullable=False),
+    # `pending_from` of the import that brought them, until they post an interaction.
+    Column("import_from", BigInteger),
     sqlite_with_rowid=False,
 )
 
@@ -97,8 +99,7 @@ Index("ix_interactions_recent", rough_moment, sqlite_where=was_recent)
 
 _pending_from, _pending_to = (select(end).scalar_subquery() for end in state.c["pending_from", "pending_to"])
 is_pending = interactions.c.revision.between(_pending_from, _pending_to)
-# Of a user whom only that import has.
-pending_stamp = -_pending_from
+is_pending_user = users.c.import_from.is_not_distinct_from(_pending_from)
 
 # Digests of erased users' ids, and of some of their interactions.
 erasures = Table(

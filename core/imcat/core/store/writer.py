@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, Self
 
-from sqlalchemy import Connection, bindparam, case, delete, func, select, update
+from sqlalchemy import Connection, bindparam, case, delete, func, null, select, update
 from sqlalchemy.dialects.sqlite import insert
 
 from imcat.core.catalogue import Item
@@ -29,7 +29,9 @@ _DROP_PENDING, _DROP_PENDING_ID = (
     for key in (("user_id", "identity"), ("id",))
 )
 _STAMP_USER = driver_sql(
-    insert(users).on_conflict_do_update(["id"], set_={"stamp": insert(users).excluded.stamp})
+    insert(users).on_conflict_do_update(
+        ["id"], set_={"stamp": insert(users).excluded.stamp, "import_from": null()}
+    )
 )
 _NEW = insert(items).excluded
 _IS_RETAGGED = (items.c.tags != _NEW.tags) | (items.c.deleted != _NEW.deleted)
@@ -113,7 +115,7 @@ class Writer:
                 self._connection.exec_driver_sql(_DROP_PENDING_ID, ids)
         if added := self._connection.exec_driver_sql(_ADD_INTERACTION, records).rowcount:
             self._revision += len(rows)
-            stamps = [(user, secrets.randbits(63)) for user in {row.user for row in rows}]
+            stamps = [(user, secrets.randbits(63), None) for user in {row.user for row in rows}]
             self._connection.exec_driver_sql(_STAMP_USER, stamps)
         return Written(added, len(given) - added)
 

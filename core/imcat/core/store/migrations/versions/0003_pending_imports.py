@@ -10,6 +10,7 @@ down_revision = "0002"
 def upgrade() -> None:
     for name in ("pending_from", "pending_to", "import_stamp"):
         op.add_column("state", sa.Column(name, sa.BigInteger, nullable=False, server_default="0"))
+    op.add_column("users", sa.Column("import_from", sa.BigInteger))
     op.drop_index("ix_interactions_moment")
     op.create_index(
         "ix_interactions_recent",
