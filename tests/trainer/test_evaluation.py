@@ -98,5 +98,5 @@ def test_a_split_may_hold_types_and_times_but_not_ratings(tmp_path):
     [history] = Trial.of_folder(tmp_path, TYPE_WEIGHTS, 0, refit=False).test.known
     assert (history.items, history.strengths) == (["valid", "b", "a"], [0, -1, 2])
     (tmp_path / "train.csv").write_text("user,item,rating\nu,a,3\n")
-    with pytest.raises(InputError, match="train.csv: a split has no rating scale"):
+    with pytest.raises(InputError, match=r"train\.csv: a split has no rating scale"):
         Trial.of_folder(tmp_path, TYPE_WEIGHTS, 0, refit=False)
