@@ -1,16 +1,18 @@
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from filelock import FileLock
 from hypothesis import settings as hypothesis_settings
 
+from bench.servers import PostgresServer
 from imcat.cli.shop import write_shop
 from imcat.core.settings import load_settings
 from imcat.core.store import Database, Reader
 from imcat.index.catalogue import Catalogue
 from imcat.index.versions import Versions
-from tests.processes import imcat, running_redis
+from tests.processes import imcat, needs, running_redis
 
 hypothesis_settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
 hypothesis_settings.load_profile("quick")
@@ -22,6 +24,9 @@ for variable in [name for name in os.environ if name.startswith("IMCAT_")]:
 def pytest_addoption(parser):
     parser.addoption(
         "--data", default="../shared/data", help="The folder of public data sets, if there is one."
+    )
+    parser.addoption(
+        "--images", type=Path, help="A folder with an environment for each of docker/install.py's."
     )
 
 
@@ -99,6 +104,13 @@ def catalogue(shop_home, model):
 
 
 @pytest.fixture
-def redis_server(tmp_path):
-    with running_redis(tmp_path) as server:
+def redis_server():
+    with running_redis() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    needs("initdb")
+    with PostgresServer() as server:
         yield server

@@ -1,19 +1,17 @@
 """The real programs that tests talk to."""
 
 import os
-import shutil
 import signal
 import subprocess
 import tempfile
-import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
 import pytest
-import redis
 
-from bench.harness import IMCAT, free_port
+from bench.harness import IMCAT, eventually, free_port
+from bench.servers import RedisServer, find_program
 
 
 def imcat(*arguments, cwd=None, env=None, succeeds=True, given=b""):
@@ -23,14 +21,6 @@ def imcat(*arguments, cwd=None, env=None, succeeds=True, given=b""):
     assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     return done
-
-
-def eventually(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
-    return result
 
 
 class Server(httpx.Client):
@@ -104,45 +94,21 @@ def serving(*arguments, env=None):
                 server.kill()
 
 
-class RedisServer:
-    def __init__(self, folder):
-        self._folder, self._port = folder, free_port()
-        self.url = f"redis://127.0.0.1:{self._port}"
-
-    def start(self):
-        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(self._port), "--save", ""]
-        self.process = subprocess.Popen(command, cwd=self._folder, stdout=subprocess.DEVNULL)
-        eventually(self._answers)
-
-    def stop(self):
-        self.process.kill()
-        self.process.wait()
-
-    def command(self, *words):
-        with redis.Redis.from_url(self.url) as client:
-            return client.execute_command(*words)
-
-    def _answers(self):
-        with suppress(redis.ConnectionError):
-            return self.command("PING")
+def needs(*programs):
+    for program in programs:
+        if not find_program(program):
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
 
 
-@contextmanager
-def running_redis(folder):
-    if not shutil.which("redis-server"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("redis-server is not installed")
-    server = RedisServer(folder)
-    server.start()
-    try:
-        yield server
-    finally:
-        server.stop()
+def running_redis():
+    needs("redis-server")
+    return RedisServer()
 
 
 @contextmanager
 def site(home, env=None):
     """Two workers and a Redis, which is the server's `redis`."""
-    with running_redis(home) as cache:
+    with running_redis() as cache:
         arguments = "serve", "--workers=2", "--no-retrain", f"--home={home}"
         with serving(*arguments, env={"IMCAT_REDIS_URL": cache.url, **(env or {})}) as server:
             eventually(lambda: server.log().count("startup complete") == 2)

@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from filelock import FileLock
 
+from bench.harness import eventually
 from imcat.cli.data import import_files
 from imcat.core.catalogue import Item
 from imcat.core.errors import TrainingError
@@ -15,7 +15,7 @@ from imcat.core.store import writing
 from imcat.index.versions import Versions
 from imcat.trainer import job
 from imcat.trainer.config import TrainConfig
-from tests.processes import IMCAT, eventually, imcat, serving
+from tests.processes import IMCAT, imcat, serving
 
 
 def imported_by(module):
@@ -78,8 +78,8 @@ def test_the_scheduler_retrains_with_the_settings_last_chosen(settings):
     assert versions.manifest().training.overrides == {"intents": 4, "max_rounds": 1, "seed": 3}
 
 
-def test_one_training_runs_at_a_time(home):
-    with FileLock(home / "models" / ".lease"):
+def test_one_training_runs_at_a_time(home, database):
+    with job.lease(database):
         assert "already running" in imcat("train", succeeds=False).stderr
 
 

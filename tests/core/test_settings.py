@@ -35,6 +35,9 @@ def test_a_misspelt_variable_is_named(monkeypatch):
         ("port = 0", "port"),
         ("retrain_every = 6", "a number and a unit"),
         ("redis_url = 'user:hunter2@host'", "must start with redis://"),
+        ("redis_url = 'redis://:hunter2/x@host'", "percent-encoded"),
+        ("models_url = 's3://key:hunter2@bucket'", "AWS_"),
+        ("cors_origins = ['shop.example']", "an origin is as in"),
     ],
 )
 def test_a_bad_file_names_the_cause_and_no_secret(text, message):
@@ -45,7 +48,13 @@ def test_a_bad_file_names_the_cause_and_no_secret(text, message):
 
 
 def test_variables_carry_the_settings_to_another_process(monkeypatch):
-    settings = load_settings(home="a b", api_key="k", redis_url="redis://cache", retrain_every="0.5s", port=9)
+    settings = load_settings(
+        home="a b",
+        api_key="k",
+        redis_url="redis://cache",
+        retrain_every="0.5s",
+        cors_origins="http://a, http://b/",
+    )
     monkeypatch.setattr(os, "environ", settings.variables())
     assert load_settings() == settings
 

@@ -4,6 +4,7 @@ from urllib.parse import quote
 
 import pytest
 
+from bench.harness import eventually
 from imcat.cli.shop import HOBBIES
 from imcat.core.catalogue import MAX_OVERLAY, Item
 from imcat.core.settings import load_settings
@@ -12,7 +13,7 @@ from imcat.index.folder import write_model
 from imcat.index.versions import Versions
 from imcat.trainer import job, schedule
 from tests.histories import QUICK
-from tests.processes import eventually, imcat
+from tests.processes import imcat
 
 
 def mentions(server, item):

@@ -5,17 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from bench.harness import eventually
 from imcat.index.versions import Versions
 from tests.index.test_versions import copy_of
-from tests.processes import eventually, imcat, serving
-
-
-def test_an_acknowledged_interaction_survives_a_kill(home):
-    with serving("serve") as server:
-        server.record({"user": "survivor", "item": "1"})
-        server.kill()
-    with serving("serve") as server:
-        assert server.json("/recommend/survivor")["source"] == "personal"
+from tests.processes import imcat, serving
 
 
 def test_models_swap_without_a_failed_or_mixed_answer(home, model):
@@ -51,11 +44,21 @@ def test_models_swap_without_a_failed_or_mixed_answer(home, model):
     assert all(abs(score - first - shifts[name]) < 1e-5 for name, score in answers)
 
 
-def test_a_damaged_model_is_not_taken_up(home, model):
-    with serving("serve") as server:
-        (home / "models" / "CURRENT").write_text("20990101-000000")
-        eventually(lambda: "Cannot load the live model" in server.log())
-        assert server.json("/recommend/1")["model"] == model.name
+def test_a_damaged_model_is_never_served(home, model):
+    versions = Versions(home / "models")
+    second, third = (versions.publish(copy_of(model)).name for _ in range(2))
+    (versions.root / third / "trend.npy").write_text("damaged")
+    with serving("serve", "--no-retrain") as server:
+        assert server.json("/recommend/1")["model"] == second
+        assert "trend.npy is missing or has changed" in server.log()
+        with (versions.root / second / "trend.npy").open("r+b") as mapped:
+            mapped.seek(200)
+            mapped.write(b"damaged")
+        eventually(lambda: server.get("/recommend/1").json().get("model") == model.name, 10)
+
+        assert server.post("/models").status_code == 202
+        eventually(lambda: server.json("/models")["trainings"][0]["progress"])
+        eventually(lambda: server.json("/recommend/1")["model"] > third)
 
 
 def test_an_import_shows_in_the_next_answer(home):
@@ -77,10 +80,10 @@ def test_an_empty_service_trains_itself_and_again_only_on_new_data():
         eventually(lambda: server.get("/health/ready").is_success)
         assert server.items("v") == ["b"]
         imcat("ratings")
-        assert server.log().count("retraining") == 1
+        assert server.log().count("Retraining (") == 1
         server.record({"user": "u", "item": "new"})
         eventually(lambda: "new" in server.items("v"))
-        assert server.log().count("retraining") == 2
+        assert server.log().count("Retraining (") == 2
 
 
 def test_a_failed_retraining_is_visible_and_the_old_model_serves_on(home, model):
@@ -92,3 +95,5 @@ def test_a_failed_retraining_is_visible_and_the_old_model_serves_on(home, model)
         server.record({"user": "u", "item": "1"})
         eventually(lambda: "Retraining failed: the loss is no longer finite" in server.log())
         assert server.json("/recommend/u")["model"] == model.name
+        assert "no longer finite" in server.json("/models")["trainings"][0]["reason"]
+        assert 'imcat_training_last_outcome{outcome="failed"} 1' in server.get("/metrics").text

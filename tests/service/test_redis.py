@@ -1,6 +1,7 @@
 import signal
 
-from tests.processes import eventually, serving
+from bench.harness import eventually
+from tests.processes import serving
 
 
 def test_answers_are_shared_through_redis_and_equal_those_without(home, redis_server):

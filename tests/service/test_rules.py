@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from bench.harness import eventually
 from imcat.core.ids import Vocabulary
 from imcat.index.arrays import Neighbours
 from imcat.index.search import Indexes
 from imcat.index.versions import Versions
 from tests.index.test_versions import copy_of
-from tests.processes import eventually, site
+from tests.processes import site
 
 SIZE = 50_000
 
@@ -19,7 +20,7 @@ SIZE = 50_000
 def enlarged(model):
     """Each of the shop's items a hundred times over, so there are ties everywhere."""
     rows, embeddings = np.arange(SIZE) % len(model.items), model.embeddings
-    names = ("vectors", "history_weights", "priors", "likes", "item_tags")
+    names = ("vectors", "history_weights", "priors", "likes", "item_tags", "lengths")
     embeddings = replace(embeddings, **{name: getattr(embeddings, name)[rows] for name in names})
     return replace(
         model,

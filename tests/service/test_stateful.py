@@ -9,10 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from bench.harness import eventually
 from imcat.cli.shop import HOBBIES
 from imcat.index.versions import Versions
 from tests.index.test_versions import copy_of
-from tests.processes import eventually, site
+from tests.processes import site
 from tests.service.reference import Reference
 
 STEPS = 2000

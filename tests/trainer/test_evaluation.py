@@ -5,13 +5,17 @@ import pytest
 
 from imcat.core.errors import InputError
 from imcat.core.interactions import TYPE_WEIGHTS
-from imcat.core.store import Snapshot
+from imcat.core.store import Snapshot, Standing
 from imcat.trainer.evaluation import evaluate, popularity_groups
 from imcat.trainer.intervals import bootstrap
 from imcat.trainer.metrics import accuracy
 from imcat.trainer.trials import Trial
 from tests.histories import QUICK, four_groups
 from tests.trainer.test_splitting import timed
+
+
+def snapshot(histories, tags):
+    return Snapshot(Standing(0, 0, 0, 0), None, histories, tags, {})
 
 
 def quiet(_progress):
@@ -52,7 +56,7 @@ def test_popularity_groups_hold_equally_many_items():
 
 
 def test_the_figures_agree_with_each_other_and_with_validation():
-    results = evaluate(Trial.of_store(Snapshot(0, *four_groups(400, likes=15)), 0), QUICK, "cpu", quiet)
+    results = evaluate(Trial.of_store(snapshot(*four_groups(400, likes=15)), 0), QUICK, "cpu", quiet)
     assert list(results.methods) == ["imcat", "popularity", "neighbours alone", "intents alone"]
     ours = results.methods["imcat"]
     for figures in results.methods.values():
@@ -71,7 +75,7 @@ def test_the_figures_agree_with_each_other_and_with_validation():
 
 
 def test_a_store_with_times_is_tested_on_its_latest_fifth():
-    trial = Trial.of_store(Snapshot(0, timed(lambda _user, _item, chance: chance), {}), 0)
+    trial = Trial.of_store(snapshot(timed(lambda _user, _item, chance: chance), {}), 0)
     assert (trial.split, trial.lesson.validation, trial.lesson.final.likes.nnz) == ("time", "time", 3201)
     assert trial.lesson.final.times.max() < min(min(history.times) for history in trial.test.wanted)
 

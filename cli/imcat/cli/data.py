@@ -88,7 +88,7 @@ def import_files(
 
     with Database(settings) as database, _progress_bar() as report, ExitStack() as stack:
         skip = stack.enter_context(_kept_in(bad_rows, [*interactions, *items])) if bad_rows else None
-        reading = replace(reading, scratch=database.path.parent)
+        reading = replace(reading, scratch=database.scratch)
         kinds = (interactions, INTERACTIONS, reading), (items, ITEMS, replace(reading, columns=item_columns))
         logs, lists = (
             [Table(Source(path, way), usual, way, skip) for path in paths] for paths, usual, way in kinds

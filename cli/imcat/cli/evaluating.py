@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from imcat.cli import options
-from imcat.cli.training import progress_bar
+from imcat.cli.training import leading, progress_bar
 from imcat.core.errors import InputError
 from imcat.trainer.config import read_config, write_config
 
@@ -39,12 +39,13 @@ def evaluate(
     chosen = read_config(config, assignments or [], preset=preset, backbone=backbone, seed=seed)
     if html:
         _check_can_write(html)
-    if split:
-        trial = Trial.of_folder(split, settings.type_weights, chosen.seed, refit=refit)
-    else:
-        trial = Trial.of_store(job.read_snapshot(settings), chosen.seed)
-    with progress_bar() as report:
-        results = evaluation.evaluate(trial, chosen, device, report)
+    with leading():
+        if split:
+            trial = Trial.of_folder(split, settings.type_weights, chosen.seed, refit=refit)
+        else:
+            trial = Trial.of_store(job.read_snapshot(settings), chosen.seed)
+        with progress_bar() as report:
+            results = evaluation.evaluate(trial, chosen, device, report)
     if as_json:
         typer.echo(json.dumps(results.document()))
     else:
@@ -76,6 +77,7 @@ def tune(
             "`imcat tune` needs optuna: install imcat with its extra, as in pip install '.[tune]'"
         )
     from imcat.core.settings import load_settings
+    from imcat.core.store import Database
     from imcat.core.times import parse_duration
     from imcat.trainer import job, tuning
     from imcat.trainer.learning import Lesson
@@ -94,8 +96,8 @@ def tune(
     def announce(number: int, recall: float) -> None:
         print(f"Trial {number + 1}: held-out recall@20 {recall:.4f}", flush=True)
 
-    folder = settings.home / "tuning"
-    with job.lease(folder, "search"), progress_bar() as report:
+    (folder := settings.home / "tuning").mkdir(parents=True, exist_ok=True)
+    with Database(settings) as database, job.lease(database, "search"), progress_bar() as report:
         tuned = tuning.tune(lesson, start, device, folder, seconds, trials, report, announce)
     write_config(output, tuned.config)
     figures = f"{tuned.best_recall:.4f} against {tuned.start_recall:.4f}"

@@ -1,18 +1,20 @@
 """The command that trains, and how training is shown."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from imcat.cli import options
+from imcat.core.errors import TrainingError
 from imcat.trainer.config import read_config
 
 if TYPE_CHECKING:
     from imcat.index.model import Model
     from imcat.trainer.fitting import Progress as Step
     from imcat.trainer.fitting import Reporter
+    from imcat.trainer.job import Outcome
 
 
 @contextmanager
@@ -40,7 +42,29 @@ def progress_bar() -> Iterator["Reporter"]:
         yield show
 
 
-def announce(model: "Model") -> None:
+@contextmanager
+def leading() -> Iterator[None]:
+    """Under torchrun only the first process runs the block. The others take part in its fits, and exit."""
+    from imcat.trainer import isolation
+
+    if rank := isolation.rank_in_team():
+        isolation.follow()
+        raise typer.Exit
+    with nullcontext() if rank is None else isolation.one_fitter(leads=True):
+        yield
+
+
+def announce(outcome: "Outcome") -> None:
+    state, model, verdict = outcome
+    if verdict:
+        typer.echo(f"The new model {'passed' if verdict.passed else 'was refused'}: {verdict.reason}")
+    if model:
+        _describe(model)
+    if state == "held":
+        typer.echo("It is not live, since a rollback holds. `imcat models activate NAME` makes it so.")
+
+
+def _describe(model: "Model") -> None:
     training = model.manifest.training
     typer.echo(f"Model {model.name}: {len(model.items):,} items, {training.seconds} s on {training.device}")
     if metrics := training.metrics:
@@ -63,14 +87,19 @@ def train(
     config: options.ConfigFile = None,
     assignments: options.Assignments = None,
     seed: options.Seed = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Publish it even if it is worse than the live model.")
+    ] = False,
     home: options.Home = None,
 ) -> None:
-    """Train on the store and publish the model. A running service takes it up."""
+    """Train afresh on the store and publish the model. A running service takes it up."""
     from imcat.core.settings import load_settings
     from imcat.trainer import job
 
     settings = load_settings(home=home)
     chosen = read_config(config, assignments or [], preset=preset, backbone=backbone, seed=seed)
-    with progress_bar() as report:
-        model = job.train(settings, chosen, device, report)
-    announce(model)
+    with leading(), progress_bar() as report:
+        outcome = job.train(settings, chosen, device, report, force=force)
+    announce(outcome)
+    if outcome.state == "refused":
+        raise TrainingError("the live model stays; --force would publish the new one all the same")

@@ -44,6 +44,9 @@ class Item:
         return Item(tags=self.tags, deleted=True)
 
     def check(self) -> None:
+        # PostgreSQL could not store it.
+        if "\0" in (self.title or ""):
+            raise InputError("a title cannot hold the character NUL", "title")
         for name, size, limit, what in (
             ("title", len(self.title or ""), MAX_TITLE_LENGTH, "characters in its title"),
             ("tags", len(self.tags), MAX_TAGS, "tags"),

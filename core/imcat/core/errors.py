@@ -24,8 +24,34 @@ class TooLargeError(InputError):
     """An upload is past its limit."""
 
 
+class ConflictError(InputError):
+    """What a request names is in no state for it."""
+
+
+class ForbiddenError(InputError):
+    """A token is used for another user."""
+
+
+class OverloadError(ImcatError):
+    """A worker has no room for a request."""
+
+
 class StoreError(ImcatError):
-    """The database cannot be opened, read or written."""
+    """The database or the model store cannot be opened, read or written."""
+
+
+class BusyError(StoreError):
+    """Another process holds one of the store's locks."""
+
+    def __str__(self) -> str:
+        return f"another process is holding the store's {self.args[0]} lock"
+
+
+class FormatError(ImcatError):
+    """Takes what is stored, its format, and the latest that this imcat reads."""
+
+    def __str__(self) -> str:
+        return "{} has format {}, from a newer imcat; this one reads {}".format(*self.args)
 
 
 class ModelError(ImcatError):

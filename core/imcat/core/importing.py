@@ -55,7 +55,7 @@ def import_tables(
     """
     tables, summary = [*interactions, *items], Summary(dry_run=dry_run)
     _check_uses(tables)
-    with Reader(database) as reader, tempfile.TemporaryFile(dir=database.path.parent) as scratch:
+    with Reader(database) as reader, tempfile.TemporaryFile(dir=database.scratch) as scratch:
         digest = " ".join(table.digest() for table in items)
         if interactions and items and digest == reader.item_files():
             items, summary.items_passed_over = [], True
@@ -77,7 +77,8 @@ def import_tables(
                 # A first rating may have come over HTTP meanwhile.
                 if rule := ratings.rule(writer.rule):
                     writer.set_rule(rule)
-                writer.reveal_import(is_new=load.accepted > 0)
+                load.check_turn()
+                writer.reveal_import(load.accepted)
                 if items:
                     writer.note_item_files(digest)
                 changed = _write_items(writer, catalogue, changes, since)

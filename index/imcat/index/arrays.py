@@ -79,6 +79,8 @@ class Embeddings:
     """(T,). Each tag's cluster."""
     item_tags: csr_array
     """(I, T). TF-IDF weights in unit rows."""
+    lengths: Floats
+    """(I,). Of the default model's vectors before they were scaled to 1, for a warm start."""
 
     @property
     def intents(self) -> int:

@@ -65,7 +65,10 @@ class Catalogue:
         self._fingerprints = Fingerprints(model.items.ids)
         self._added_fingerprints = Fingerprints([])
         self._eligible: LRUCache[Filter, Eligible] = LRUCache(_FILTERS_KEPT)
-        self.follow(reader.freshness(None).catalogue_revision)
+        fresh = reader.freshness(None)
+        self.epoch = fresh.epoch
+        """The store's. It can follow no other."""
+        self.follow(fresh.catalogue_revision)
 
     @property
     def revision(self) -> int:

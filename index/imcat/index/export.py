@@ -39,7 +39,7 @@ def export(
     settings: Settings, folder: Path, suffix: str, n: int, report: Callable[[int, int], None]
 ) -> list[Path]:
     """From the store at one revision. Earlier files are replaced only once all the new ones are whole."""
-    versions = Versions(settings.models)
+    versions = Versions.of(settings)
     if (name := versions.current()) is None:
         raise ModelError(f"{settings.home} has no model yet; run `imcat train`")
     model = versions.load(name)

@@ -9,7 +9,7 @@ from pydantic import AwareDatetime, BaseModel
 
 from imcat.core.errors import ModelError
 
-FORMAT = 3
+FORMAT = 4
 FILE = "manifest.json"
 
 
@@ -28,17 +28,46 @@ class Agreement(BaseModel, frozen=True):
     """Whether the rate is far enough above chance for tags to be given as reasons."""
 
 
+class Verdict(BaseModel, frozen=True):
+    """How a candidate did against the live model, on likes that neither had learnt from."""
+
+    passed: bool
+    reason: str
+    against: str | None = None
+    users: int = 0
+    live: dict[str, float] = {}
+    candidate: dict[str, float] = {}
+
+
+class Basis(BaseModel, frozen=True):
+    """What the store was like when the settings were chosen and the ranker fitted."""
+
+    likes: int
+    terms: str
+    """A digest of what decides which past interactions count."""
+    warm_starts: int = 0
+    """Since then."""
+
+
 class Training(BaseModel, frozen=True):
     """How a model came about."""
 
     watermark: int
     """The revision of the store that it learnt from."""
+    accepted: int = 0
+    """How many interactions the store had taken by then."""
+    parent: str | None = None
+    """The model that it started from, if it was not learnt afresh."""
+    basis: Basis | None = None
+    verdict: Verdict | None = None
     settings: dict[str, bool | int | float | str]
     """With those that training chose for itself."""
     overrides: dict[str, bool | int | float | str]
     """Those of `settings` that the user chose, and that scheduled retraining keeps."""
     device: str
     rounds: int
+    pretraining_rounds: int = 0
+    """Those of `rounds` that a published model took before it had intents."""
     seconds: float
     validation: Literal["time", "random", "given"]
     """How likes were held out."""
@@ -62,17 +91,23 @@ class Manifest(BaseModel, frozen=True):
 
     @classmethod
     def read(cls, folder: Path) -> Self:
+        return cls.parse(folder.name, (folder / FILE).read_bytes() if (folder / FILE).is_file() else None)
+
+    @classmethod
+    def parse(cls, name: str, content: bytes | None) -> Self:
+        if content is None:
+            raise ModelError(f"the model {name} has no {FILE}")
         try:
-            document = json.loads((folder / FILE).read_bytes())
+            document = json.loads(content)
             if document["format"] != FORMAT:
                 age = "a newer" if document["format"] > FORMAT else "an older"
                 raise ModelError(
-                    f"the model {folder.name} has format {document['format']}, from {age} imcat; "
+                    f"the model {name} has format {document['format']}, from {age} imcat; "
                     f"this one reads format {FORMAT}, which `imcat train` writes"
                 )
             return cls.model_validate(document)
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise ModelError(f"the model {folder.name} has no readable {FILE}: {error}") from None
+        except (ValueError, KeyError, TypeError) as error:
+            raise ModelError(f"the model {name} has no readable {FILE}: {error}") from None
 
     def verify(self, folder: Path) -> None:
         for name, expected in self.checksums.items():

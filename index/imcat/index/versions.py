@@ -1,81 +1,144 @@
-"""The folder of models, and the one pointer that says which is live."""
+"""The stored models, and the one pointer that says which is live. One caller at a time may change them."""
 
-import os
 import re
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import NamedTuple, Self
 
-from imcat.core.errors import ModelError
+from imcat.core.errors import ImcatError, ModelError, NotFoundError
+from imcat.core.settings import KEEP_MODELS, Settings
+from imcat.index import manifest
 from imcat.index.folder import load_model
 from imcat.index.manifest import Manifest
 from imcat.index.model import Model
+from imcat.index.storage import Bucket, Folder, Storage
 
+LOCK = "models"
+"""The store's lock to hold while changing them."""
 _POINTER = "CURRENT"
-_DRAFT = ".draft"
-_NAME = re.compile(r"\d{8}-\d{6}")
-_KEPT = 5
+_NAME = re.compile(r"[0-9]{8}-[0-9]{6}")
 
 
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+class Pointer(NamedTuple):
+    name: str | None
+    held: bool = False
+    """Whether it stays where it is when a model is published."""
 
 
 class Versions:
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, storage: Storage | Path, kept: int = KEEP_MODELS) -> None:
+        self.storage = Folder(storage) if isinstance(storage, Path) else storage
+        self.root, self._kept = self.storage.root, kept
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        url = settings.models_url
+        if url and url.startswith("s3://"):
+            return cls(Bucket(url, settings.home / "model-copies"), settings.keep_models)
+        return cls(settings.models, settings.keep_models)
+
+    def pointer(self) -> Pointer:
+        if (content := self.storage.read(_POINTER)) is None:
+            return Pointer(None)
+        name, _, rest = content.decode(errors="replace").strip().partition(" ")
+        return Pointer(name, rest == "held")
 
     def current(self) -> str | None:
-        try:
-            return (self.root / _POINTER).read_text(errors="replace").strip()
-        except FileNotFoundError:
-            return None
+        return self.pointer().name
 
-    def manifest(self) -> Manifest | None:
-        """The live model's."""
-        name = self.current()
-        return None if name is None else Manifest.read(self.root / name)
+    def names(self) -> list[str]:
+        """Oldest first."""
+        return sorted(filter(_NAME.fullmatch, self.storage.entries()))
+
+    def kept(self, name: str) -> str:
+        """Return `name` unchanged if there is such a model."""
+        if name not in (names := self.names()):
+            raise NotFoundError(
+                f"there is no such model; those kept are {', '.join(names) or 'none'}", "model"
+            )
+        return name
+
+    def manifest(self, name: str | None = None) -> Manifest:
+        """By default, the live model's."""
+        name = _checked(name or self.current())
+        return Manifest.parse(name, self.storage.read(f"{name}/{manifest.FILE}"))
 
     def load(self, name: str) -> Model:
-        return load_model(self.root / name)
+        with self.storage.fetched(_checked(name)) as folder:
+            return load_model(folder)
 
-    def publish(self, write: Callable[[Path], None]) -> Model:
-        """Have `write` fill a new folder, check it, and only then move the pointer. One caller at a time."""
-        draft, name = self.root / _DRAFT, self._new_name()
+    def latest_sound(self, before: str) -> Model | None:
+        """Of those older than that one."""
+        for name in reversed(self.names()):
+            with suppress(ModelError):
+                if name < before or not _NAME.fullmatch(before):
+                    return self.load(name)
+        return None
+
+    def serving(self) -> Model | None:
+        """The live model or, if that is damaged, the one that stands in for it."""
+        if (name := self.current()) is None:
+            return None
+        try:
+            return self.load(name)
+        except ModelError:
+            return self.latest_sound(name)
+
+    def publish(self, write: Callable[[Path], None], *, despite_hold: bool = False) -> Model:
+        """Have `write` fill a new folder, store it, read it back, and only then move the pointer."""
+        draft, name = self.root / ".draft", self._new_name()
         try:
             shutil.rmtree(draft, ignore_errors=True)
             draft.mkdir(parents=True)
             write(draft)
-            for path in (*draft.iterdir(), draft):
-                _flush(path)
-            model = load_model(draft.rename(self.root / name))
-            draft.mkdir()
-            (draft / _POINTER).write_text(name + "\n")
-            _flush(draft / _POINTER)
-            _flush(self.root)
-            (draft / _POINTER).replace(self.root / _POINTER)
-            _flush(self.root)
-        except OSError as error:
-            raise ModelError(f"cannot write the model in {self.root}: {error}") from error
+            self.storage.put(draft, name)
+            model = self.load(name)
+        except BaseException as error:
+            with suppress(ImcatError, OSError):
+                self.storage.remove(name)
+            if isinstance(error, OSError):
+                raise ModelError(f"cannot write the model in {self.root}: {error}") from error
+            raise
         finally:
             shutil.rmtree(draft, ignore_errors=True)
-        for old in self._names()[:-_KEPT]:
-            shutil.rmtree(self.root / old, ignore_errors=True)
+        if despite_hold or not (live := self.pointer()).held:
+            self._point(live := Pointer(name))
+        for old in self.names()[: -self._kept]:
+            if old != live.name:
+                self.storage.remove(old)
         return model
 
-    def _names(self) -> list[str]:
-        return sorted(path.name for path in self.root.glob("*") if _NAME.fullmatch(path.name))
+    def activate(self, name: str) -> None:
+        """Any but the newest is then held."""
+        self.load(self.kept(name))
+        self._point(Pointer(name, held=name != self.names()[-1]))
+
+    def release(self) -> None:
+        if (live := self.pointer()).held:
+            self._point(Pointer(live.name))
+
+    def _point(self, pointer: Pointer) -> None:
+        try:
+            self.storage.replace(_POINTER, f"{pointer.name}{' held' * pointer.held}\n".encode())
+        except OSError as error:
+            raise ModelError(f"cannot write in {self.root}: {error}") from error
 
     def _new_name(self) -> str:
         """The time, or just after the latest name, so that names sort by age whatever the clock does."""
         pattern, moment = "%Y%m%d-%H%M%S", datetime.now(UTC)
-        for latest in self._names()[-1:]:
+        for latest in self.names()[-1:]:
             moment = max(
                 moment, datetime.strptime(latest, pattern).replace(tzinfo=UTC) + timedelta(seconds=1)
             )
         return moment.strftime(pattern)
+
+
+def _checked(name: str | None) -> str:
+    if name is None:
+        raise ModelError("no model has been trained yet; run `imcat train`")
+    if not _NAME.fullmatch(name):
+        raise ModelError(f"{name[:40]!r} is not the name of a model")
+    return name

@@ -191,5 +191,25 @@ class Calls:
         return Call("POST", "/import/items", answers.Imported, options, Path(file).read_bytes())
 
     @operation
+    def issue_token(self, user: Id, expires_in: int = 3600) -> Call[answers.Token]:
+        return Call("POST", "/tokens", answers.Token, body={"user": user, "expires_in": expires_in})
+
+    @operation
+    def models(self) -> Call[answers.Models]:
+        return Call("GET", "/models", answers.Models)
+
+    @operation
+    def retrain(self) -> Call[answers.Training]:
+        return Call("POST", "/models", answers.Training)
+
+    @operation
+    def activate_model(self, model: str) -> Call[answers.Models]:
+        return Call("POST", "/models/activate", answers.Models, {"model": model})
+
+    @operation
+    def release_model(self) -> Call[answers.Models]:
+        return Call("POST", "/models/release", answers.Models)
+
+    @operation
     def ready(self) -> Call[answers.Health]:
         return Call("GET", "/health/ready", answers.Health)

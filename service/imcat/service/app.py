@@ -4,10 +4,13 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
+from starlette.middleware.cors import CORSMiddleware
 
 from imcat.core.settings import load_settings
 from imcat.service import problems
 from imcat.service.access import Guard
+from imcat.service.admission import Admission
+from imcat.service.metrics import Timing
 from imcat.service.routes import ROUTES
 from imcat.service.schemas.answers import Problem
 from imcat.service.worker import running_worker
@@ -40,6 +43,17 @@ def create_app() -> FastAPI:
     )
     # `include_router` would add a step to every request.
     app.routes.extend(ROUTES)
+    # The last to be added is the first to see a request.
+    app.add_middleware(Admission, settings=settings)
     app.add_middleware(Guard, settings=settings)
+    if settings.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.cors_origins,
+            allow_methods=["*"],
+            allow_headers=["Authorization", "X-API-Key"],
+            expose_headers=["Retry-After"],
+        )
+    app.add_middleware(Timing)
     problems.answer_errors_as_problems(app)
     return app

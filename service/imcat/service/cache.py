@@ -12,6 +12,7 @@ from redis.asyncio import Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
+from imcat.service import metrics
 from imcat.service.batching import Batcher
 from imcat.service.entries import Entry, decode
 
@@ -69,6 +70,7 @@ class SharedCache:
                 return await call()
         except (RedisError, OSError) as error:
             self._paused_until = time.monotonic() + _REDIS_PAUSE
+            metrics.REDIS_FAILURES.inc()
             log.warning(
                 "Redis failed (%s); answering without it for %g s", type(error).__name__, _REDIS_PAUSE
             )

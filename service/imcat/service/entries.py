@@ -15,6 +15,8 @@ _BYTES_PER_ENTRY = 700
 
 @dataclass(slots=True)
 class Entry:
+    model: str
+    """Its digest. That is not in the key, so that a new model's entries replace the old ones."""
     ranking: Ranking
     more: bool
     overlay_revision: int
@@ -27,6 +29,8 @@ class Entry:
 
     def serves(self, catalogue: Catalogue, listing: Listing) -> bool:
         """Whether ranking again could give that listing no other page."""
+        if self.model != catalogue.model.digest:
+            return False
         if self.overlay_revision != catalogue.overlay_revision and not self._catch_up(catalogue):
             return False
         return not self.cut or from_head(catalogue, listing, self.ranking) is not None
@@ -48,7 +52,7 @@ class Entry:
         return _BYTES_PER_ENTRY + _BYTES_PER_ITEM * items + len(self.reach)
 
     def encode(self) -> bytes:
-        fields = tuple(self.ranking), self.more, self.overlay_revision, self.unlearnt, self.cut
+        fields = self.model, tuple(self.ranking), self.more, self.overlay_revision, self.unlearnt, self.cut
         content = orjson.dumps(fields, option=orjson.OPT_APPEND_NEWLINE) + self.reach
         return _checksum(content) + content
 
@@ -58,8 +62,8 @@ def decode(value: object) -> Entry | None:
     if not isinstance(value, bytes) or len(value) <= 4 or value[:4] != _checksum(value[4:]):
         return None
     text, _, reach = value[4:].partition(b"\n")
-    ranking, more, overlay_revision, unlearnt, cut = orjson.loads(text)
-    return Entry(Ranking(*ranking), more, overlay_revision, unlearnt, reach, cut)
+    model, ranking, more, overlay_revision, unlearnt, cut = orjson.loads(text)
+    return Entry(model, Ranking(*ranking), more, overlay_revision, unlearnt, reach, cut)
 
 
 def _checksum(content: bytes) -> bytes:

@@ -8,7 +8,7 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from imcat.core.errors import InputError, StoreError
+from imcat.core.errors import InputError, OverloadError, StoreError
 from imcat.core.files.reading import Reading
 from imcat.core.files.source import Source, path_of
 from imcat.core.settings import Settings
@@ -18,6 +18,7 @@ from imcat.service.schemas.requests import ImportOptions, InteractionImportOptio
 
 _BAD_ROWS_LISTED = 1000
 _ROW_SHOWN = 1000
+_UPLOADS_AT_ONCE = 8
 _FLAG = re.compile(
     r"(?<= )--(columns|use|dates|decimal|encoding|sheet|rating-scale|liked-from|skip-bad-rows)\b"
 )
@@ -28,9 +29,16 @@ _PROCESSES.set_forkserver_preload([__name__, "imcat.core.importing"])
 class Importer:
     def __init__(self, settings: Settings, scratch: Path) -> None:
         self._settings, self._scratch, self._turn = settings, scratch, asyncio.Lock()
+        self._places = asyncio.Semaphore(_UPLOADS_AT_ONCE)
 
     async def run(self, upload: Upload, options: ImportOptions) -> dict[str, Any]:
         """Uploads arrive side by side, so that a slow sender holds up nobody, and are imported in turn."""
+        if self._places.locked():
+            raise OverloadError
+        async with self._places:
+            return await self._run(upload, options)
+
+    async def _run(self, upload: Upload, options: ImportOptions) -> dict[str, Any]:
         limit = self._settings.max_upload_mib << 20
         given = options.model_dump(include={"columns", "use", "dates", "decimal", "encoding", "sheet"})
         reading = Reading(**given, limit=limit, scratch=self._scratch)

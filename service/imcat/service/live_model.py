@@ -2,56 +2,116 @@
 
 import asyncio
 import logging
+import time
+from contextlib import suppress
 
 from imcat.core.errors import ModelError
-from imcat.core.store import Database, Reader
+from imcat.core.store import Database, Freshness, Reader
 from imcat.index.catalogue import Catalogue
-from imcat.index.versions import Versions
+from imcat.index.model import Model
+from imcat.index.versions import Pointer, Versions
 
-_POLL_SECONDS = 0.5
-_RETRY_SECONDS = 10.0
+_RETRY_SECONDS = 5.0
 
 log = logging.getLogger(__name__)
 
 
 class LiveModel:
     def __init__(self, versions: Versions, database: Database, reader: Reader) -> None:
-        self._versions, self._database, self._reader = versions, database, reader
+        self.versions, self._database, self._reader = versions, database, reader
+        self.pointer = Pointer(None)
         self._catalogue: Catalogue | None = None
         self._absence = "no model has been trained yet; run `imcat train`"
+        self._files: dict[str, tuple[int, int, int]] = {}
+        self._failed: tuple[str | None, float] = (None, 0.0)
+        self._turn = asyncio.Lock()
 
-    def get(self) -> Catalogue:
-        """A request calls this once, and keeps that model to its end."""
+    @property
+    def loaded(self) -> Model | None:
+        return self._catalogue.model if self._catalogue else None
+
+    def get(self, fresh: Freshness | None = None) -> Catalogue:
+        """A request calls this once, and keeps that model to its end. It catches up with what is `fresh`."""
         if self._catalogue is None:
             raise ModelError(self._absence)
+        if fresh:
+            if fresh.epoch != self._catalogue.epoch:
+                self._catalogue = Catalogue(self._catalogue.model, self._reader)
+            self._catalogue.follow(fresh.catalogue_revision)
         return self._catalogue
 
     def knows(self, item: str) -> bool:
         return self._catalogue is not None and self._catalogue.model.items.number(item) is not None
 
-    async def refresh(self) -> bool:
-        """Load the live model if it is new. If that fails, the old one serves on."""
-        try:
-            name, old = self._versions.current(), self._catalogue
-            if name is not None and (old is None or name != old.model.name):
-                self._catalogue = await asyncio.to_thread(self._load, name, old.facts.used if old else [])
-                log.info("Serving the model %s", name)
-        except Exception as error:
-            self._absence = "the live model cannot be loaded; the server's log says why"
-            log.error("Cannot load the live model: %s", error)
-            return False
-        return True
+    async def refresh(self) -> None:
+        """Load the live model if it is new. If that fails, the old one serves on, or else an earlier one."""
+        async with self._turn:
+            used = self._catalogue.facts.used if self._catalogue else []
+            await asyncio.to_thread(self._refresh, used)
 
     async def watch(self) -> None:
         while True:
-            loaded = await self.refresh()
-            await asyncio.sleep(_POLL_SECONDS if loaded else _RETRY_SECONDS)
+            await asyncio.sleep(self.versions.storage.poll_seconds)
+            await self.refresh()
 
-    def _load(self, name: str, columns: list[str | None]) -> Catalogue:
+    def _refresh(self, columns: list[str | None]) -> None:
+        name = None
+        try:
+            if self.loaded and self._is_rewritten(self.loaded):
+                self._recheck(self.loaded)
+            self.pointer = self.versions.pointer()
+            name = self.pointer.name
+            if name is None or (self.loaded and self.loaded.name == name) or self._is_resting(name):
+                return
+            try:
+                self._take_up(self.versions.load(name), columns)
+            except ModelError:
+                if not self.loaded and (earlier := self.versions.latest_sound(name)):
+                    self._take_up(earlier, columns)
+                raise
+        except Exception as error:
+            self._absence = "the live model cannot be loaded; the server's log says why"
+            if not self._is_resting(name):
+                self._failed = name, time.monotonic() + _RETRY_SECONDS
+                log.error("Cannot load the live model: %s", error)
+
+    def _is_resting(self, name: str | None) -> bool:
+        return self._failed[0] == name and time.monotonic() < self._failed[1]
+
+    def _take_up(self, model: Model, columns: list[str | None]) -> None:
         """With the columns that rules have been using, so that no request waits for those."""
+        self._files = self._stats(model)
         with Reader(self._database) as reader:
-            catalogue = Catalogue(self._versions.load(name), reader)
+            catalogue = Catalogue(model, reader)
             for column in columns:
                 catalogue.facts.column(column)
         catalogue.facts.reader = self._reader
-        return catalogue
+        self._catalogue = catalogue
+        log.info("Serving the model %s", model.name, extra={"fields": {"model": model.name}})
+
+    def _stats(self, model: Model) -> dict[str, tuple[int, int, int]]:
+        found, folder = {}, self.versions.root / model.name
+        for name in model.manifest.checksums:
+            with suppress(OSError):
+                stat = (folder / name).stat()
+                found[name] = stat.st_ino, stat.st_size, stat.st_mtime_ns
+        return found
+
+    def _is_rewritten(self, model: Model) -> bool:
+        """Its files are mapped, so a write to one changes answers. Deleting or replacing one does not."""
+        before = self._files
+        return any(
+            now[0] == before[name][0] and now != before[name]
+            for name, now in self._stats(model).items()
+            if name in before
+        )
+
+    def _recheck(self, model: Model) -> None:
+        files = self._stats(model)
+        try:
+            model.manifest.verify(self.versions.root / model.name)
+            self._files = files
+        except ModelError as error:
+            self._catalogue, self._failed = None, (None, 0.0)
+            self._absence = "the live model has been damaged; the server's log says more"
+            log.error("No longer serving: %s", error)

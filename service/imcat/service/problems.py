@@ -1,21 +1,34 @@
 """Errors as RFC 9457 problem documents that name the field and the cause."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
 
+from cachetools.func import ttl_cache
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.routing import Match
 
-from imcat.core.errors import ImcatError, InputError, NotFoundError, TooLargeError
+from imcat.core.errors import (
+    ConflictError,
+    ForbiddenError,
+    ImcatError,
+    InputError,
+    NotFoundError,
+    OverloadError,
+    TooLargeError,
+)
 from imcat.service.schemas.answers import FieldError, Problem
 
 MEDIA_TYPE = "application/problem+json"
 _MAX_ERRORS = 20
 _MAX_NAME = 80
+_STATUSES = {ForbiddenError: 403, NotFoundError: 404, ConflictError: 409, TooLargeError: 413}
+
+log = logging.getLogger(__name__)
 
 
 def problem(
@@ -23,6 +36,20 @@ def problem(
 ) -> Response:
     document = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, errors=list(errors))
     return Response(document.model_dump_json(), status, headers, MEDIA_TYPE)
+
+
+def overloaded() -> Response:
+    return _unavailable("the service is overloaded; try again shortly", 1)
+
+
+def _unavailable(detail: str, seconds: int) -> Response:
+    _log_now_and_then(detail)
+    return problem(503, detail, headers={"Retry-After": str(seconds)})
+
+
+@ttl_cache(maxsize=32, ttl=30)
+def _log_now_and_then(detail: str) -> None:
+    log.warning("Answering 503: %s", detail)
 
 
 def _bad_fields(status: int, errors: Sequence[FieldError]) -> Response:
@@ -48,7 +75,7 @@ async def _answer(request: Request, error: Exception) -> Response:
         case RequestValidationError():
             return _bad_fields(422, [_field_error(entry) for entry in error.errors()[:_MAX_ERRORS]])
         case InputError():
-            status = {NotFoundError: 404, TooLargeError: 413}.get(type(error), 422)
+            status = _STATUSES.get(type(error), 422)
             return _bad_fields(status, [FieldError(field=error.field or "request", detail=str(error))])
         case HTTPException(status_code=405):
             return problem(405, error.detail, headers={"Allow": ", ".join(_methods(request))})
@@ -56,8 +83,10 @@ async def _answer(request: Request, error: Exception) -> Response:
             return problem(error.status_code, error.detail, headers=error.headers)
         case ClientDisconnect():
             return problem(400, "body: it ended early")
+        case OverloadError():
+            return overloaded()
         case ImcatError():
-            return problem(503, str(error), headers={"Retry-After": "5"})
+            return _unavailable(str(error), 5)
     return problem(500, "the service failed; its log says why")
 
 

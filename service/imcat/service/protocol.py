@@ -1,22 +1,93 @@
-"""uvicorn's HTTP, with a limit on the URL, and with its own refusals as problem documents."""
+"""uvicorn's HTTP, with limits on connections, URLs and headers, and its refusals as problem documents."""
 
+import asyncio
+from http import HTTPStatus
+
+from fastapi import Response
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from imcat.service.problems import problem
+from imcat.service.problems import overloaded, problem
 
 # httptools cannot parse a longer one.
 MAX_URL_BYTES = 65_535
+MAX_HEADERS = 100
+MAX_HEADER_BYTES = 64 << 10
+_CONNECTIONS_PER_REQUEST = 8
+_FEWEST_CONNECTIONS = 1024
+_SECONDS_FOR_HEAD = 20
 _MALFORMED = "this is not valid HTTP; spaces and other signs in a URL must be percent-encoded"
 
 
 class Protocol(HttpToolsProtocol):
+    _head_bytes = 0
+    _is_in_head = True
+    _deadline: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._most: int = self.app_state["worker"].settings.max_requests
+        if len(self.connections) > max(_CONNECTIONS_PER_REQUEST * self._most, _FEWEST_CONNECTIONS):
+            self._refuse(overloaded())
+        else:
+            self._await_head()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._stop_waiting()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        # The parser would gather one header of any length before telling of it.
+        self._head_bytes += len(data) if self._is_in_head else 0
+        super().data_received(data)
+        if self._is_in_head and not self.transport.is_closing():
+            self._await_head()
+            if self._head_bytes > MAX_URL_BYTES + MAX_HEADER_BYTES:
+                self._refuse(self._too_long() or _too_many_headers())
+
+    def on_message_begin(self) -> None:
+        super().on_message_begin()
+        self._is_in_head = True
+
     def on_url(self, url: bytes) -> None:
         if len(self.url) <= MAX_URL_BYTES:
             super().on_url(url)
 
+    def on_headers_complete(self) -> None:
+        self._is_in_head, self._head_bytes = False, 0
+        self._stop_waiting()
+        if self._has_too_many_headers():
+            raise ValueError("uvicorn answers a failed callback with `send_400_response`")
+        # Counted here, since a request that needs no waiting is over before middleware sees the next.
+        if len(self.tasks) >= self._most:
+            self.scope["overloaded"] = True  # type: ignore[typeddict-unknown-key]
+        super().on_headers_complete()
+
     def send_400_response(self, msg: str) -> None:
-        too_long = len(getattr(self, "url", b"")) > MAX_URL_BYTES
-        answer = problem(400, f"URL: at most {MAX_URL_BYTES:,} bytes" if too_long else _MALFORMED)
-        head = [b"HTTP/1.1 400 Bad Request", *map(b": ".join, answer.raw_headers), b"connection: close"]
+        headers = _too_many_headers() if self._has_too_many_headers() else None
+        self._refuse(self._too_long() or headers or problem(400, _MALFORMED))
+
+    def _has_too_many_headers(self) -> bool:
+        headers = self.headers or []
+        return len(headers) > MAX_HEADERS or sum(map(len, sum(headers, ()))) > MAX_HEADER_BYTES
+
+    def _too_long(self) -> Response | None:
+        is_long = len(getattr(self, "url", b"")) > MAX_URL_BYTES
+        return problem(400, f"URL: at most {MAX_URL_BYTES:,} bytes") if is_long else None
+
+    def _await_head(self) -> None:
+        self._deadline = self._deadline or self.loop.call_later(_SECONDS_FOR_HEAD, self.transport.close)
+
+    def _stop_waiting(self) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+            self._deadline = None
+
+    def _refuse(self, answer: Response) -> None:
+        status = f"HTTP/1.1 {answer.status_code} {HTTPStatus(answer.status_code).phrase}".encode()
+        head = [status, *map(b": ".join, answer.raw_headers), b"connection: close"]
         self.transport.write(b"\r\n".join([*head, b"", answer.body]))
         self.transport.close()
+
+
+def _too_many_headers() -> Response:
+    return problem(431, f"headers: at most {MAX_HEADERS}, of {MAX_HEADER_BYTES:,} bytes in all")

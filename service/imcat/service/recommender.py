@@ -15,12 +15,13 @@ from imcat.index.ranker import Purpose
 from imcat.index.ranking import Orders, Ranking
 from imcat.index.stock import Stock
 from imcat.index.tastes import Tastes, in_batches
+from imcat.service import metrics
 from imcat.service.batching import Batcher
 from imcat.service.cache import LocalCache, SharedCache
 from imcat.service.entries import Entry
 
 # Raise it when the same model and history would be ranked or encoded differently.
-_KEY_VERSION = 4
+_KEY_VERSION = 5
 _SWEEP_SECONDS = 60
 
 
@@ -55,6 +56,14 @@ class _Miss(NamedTuple):
     revision: int | None
     """None for a head. For a page, that of the catalogue when the key was made."""
 
+    @property
+    def identity(self) -> tuple[str, str]:
+        return self.key, self.catalogue.model.digest
+
+    def entry(self, ranking: Ranking, more: bool, unlearnt: list[str], reach: bytes) -> Entry:
+        catalogue = self.catalogue
+        return Entry(catalogue.model.digest, ranking, more, catalogue.overlay_revision, unlearnt, reach)
+
 
 class Recommender:
     def __init__(self, reader: Reader, shared: SharedCache | None) -> None:
@@ -69,7 +78,7 @@ class Recommender:
         return Subject(key, partial(self._reader.history, user))
 
     async def page(self, catalogue: Catalogue, subject: Subject, listing: Listing) -> Page:
-        key = f"imcat:{_KEY_VERSION}:{catalogue.model.digest}:{subject.key}"
+        key = f"imcat:{_KEY_VERSION}:{catalogue.epoch:x}:{subject.key}"
         if head_may_do(catalogue, listing):
             head_key = f"{key}:{listing.intent}:{listing.allow_seen:d}"
             head = await self._entry(_Miss(head_key, catalogue, subject, listing, None))
@@ -90,23 +99,26 @@ class Recommender:
     async def _entry(self, miss: _Miss) -> Entry:
         entry = self._local.get(miss.key)
         if entry and entry.serves(miss.catalogue, miss.listing):
+            metrics.LOCAL_HITS.inc()
             return entry
         return await self._misses.submit(miss)
 
     async def _resolve(self, misses: list[_Miss]) -> list[Entry]:
-        wanted, found = {miss.key: miss for miss in misses}, {}
-        cached = await self._shared.get(list(wanted)) if self._shared else []
+        wanted, found = {miss.identity: miss for miss in misses}, {}
+        cached = await self._shared.get([key for key, _ in wanted]) if self._shared else []
         for miss, entry in zip(wanted.values(), cached, strict=False):
             if entry and entry.serves(miss.catalogue, miss.listing):
-                found[miss.key] = entry
+                found[miss.identity] = entry
                 self._local.keep(miss.key, entry)
+        metrics.REDIS_HITS.inc(hits := sum(miss.identity in found for miss in misses))
+        metrics.MISSES.inc(len(misses) - hits)
         for miss, entry in _ranked([miss for key, miss in wanted.items() if key not in found]):
-            found[miss.key] = entry
+            found[miss.identity] = entry
             if miss.revision in (None, miss.catalogue.revision):
                 self._local.keep(miss.key, entry)
                 if self._shared:
                     self._shared.put(miss.key, entry)
-        return [found[miss.key] for miss in misses]
+        return [found[miss.identity] for miss in misses]
 
 
 def _ranked(misses: list[_Miss]) -> Iterator[tuple[_Miss, Entry]]:
@@ -118,12 +130,12 @@ def _ranked(misses: list[_Miss]) -> Iterator[tuple[_Miss, Entry]]:
         else:
             tastes = Tastes(stock, [miss.subject.history()])
             [page] = from_whole(miss.catalogue, miss.listing, Orders(tastes))
-            yield miss, Entry(*page, miss.catalogue.overlay_revision, tastes.unlearnt()[0], b"")
+            yield miss, miss.entry(*page, tastes.unlearnt()[0], b"")
     for (stock, intent, allow_seen), group in alike.items():
         batches = in_batches(stock, [miss.subject.history() for miss in group])
         heads = (head for tastes in batches for head in _heads(tastes, intent, allow_seen))
         for miss, (ranking, unlearnt, reach) in zip(group, heads, strict=True):
-            yield miss, Entry(ranking, True, miss.catalogue.overlay_revision, unlearnt, reach)
+            yield miss, miss.entry(ranking, True, unlearnt, reach)
 
 
 def _heads(

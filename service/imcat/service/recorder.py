@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from imcat.core.errors import InputError
 from imcat.core.interactions import FIVE_STARS, Interaction, check_type
 from imcat.core.store import Database, Writer, Written, writing
+from imcat.service import metrics
 from imcat.service.batching import Batcher
 
 T = TypeVar("T")
@@ -26,7 +27,10 @@ class Recorder:
 
     async def record(self, interactions: list[Interaction]) -> Written:
         """Store all of them or none."""
-        return await self.write(lambda writer: _add(writer, interactions, self._database.type_weights))
+        written = await self.write(lambda writer: _add(writer, interactions, self._database.type_weights))
+        metrics.ACCEPTED.inc(written.accepted)
+        metrics.DUPLICATES.inc(written.duplicates)
+        return written
 
     def _commit(self, jobs: list[Callable[[Writer], Any]]) -> list[Any]:
         results = []

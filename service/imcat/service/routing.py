@@ -9,16 +9,18 @@ from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
 
 import orjson
 from fastapi import Request, Response
+from fastapi.responses import JSONResponse, PlainTextResponse
 from fastapi.routing import APIRoute
 from pydantic import Field, TypeAdapter
 
 from imcat.core.errors import InputError
 from imcat.service import parsing, problems
+from imcat.service.access import check_holder
 from imcat.service.schemas import requests
 from imcat.service.schemas.fields import MAX_BATCH
 
 Document = dict[str, Any]
-Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Document | None]])
+Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Document | Response | None]])
 
 _PROBLEM = {
     "description": "An error, and its cause.",
@@ -32,14 +34,14 @@ class _Route(APIRoute):
 
 
 class _Query:
-    """With the field, if any, that ends the path."""
+    """With the field, if any, that is in the path."""
 
     def __init__(self, shape: type[requests.Request], path: str) -> None:
         self._shape, self._adapter = shape, TypeAdapter(shape)
         self._repeatable = {
             name for name, field in shape.model_fields.items() if get_origin(field.annotation) is list
         }
-        self._in_path = path.removesuffix("}").partition("{")[2]
+        self._in_path = path.partition("{")[2].partition("}")[0]
 
     def read(self, request: Request) -> requests.Request:
         fields = parsing.query_fields(request.scope["query_string"], self._repeatable)
@@ -113,24 +115,31 @@ class Router:
         self.routes: list[APIRoute] = []
 
     def route(
-        self, call: str, answer: Any = None, *, also_in_query: bool = True
+        self, call: str, answer: Any = None, *, also_in_query: bool = True, status: int = 200
     ) -> Callable[[Handler], Handler]:
         """`call` is as in "GET /items/{item}". The handler takes the worker, and may take `query` and `body`.
 
         Proxies and clients rewrite some paths, so an id may also come in the query: `/items?item=a/b`.
         """
-        method, path = call.split()
+        path = call.split()[1]
 
         def declare(handler: Handler) -> Handler:
-            self._add(method, path, handler, answer, handler.__name__)
+            self._add(call, path, handler, answer, status, handler.__name__)
             if also_in_query and "{" in path:
-                self._add(method, path.partition("/{")[0], handler, answer, f"{handler.__name__}_by_query")
+                bare = re.sub(r"/{\w+}", "", path)
+                self._add(call, bare, handler, answer, status, f"{handler.__name__}_by_query")
             return handler
 
         return declare
 
     def _add(
-        self, method: str, path: str, handler: Callable[..., Awaitable[Any]], answer: Any, name: str
+        self,
+        call: str,
+        path: str,
+        handler: Callable[..., Awaitable[Any]],
+        answer: Any,
+        status: int,
+        name: str,
     ) -> None:
         hints = get_type_hints(handler)
         query = _Query(hints.get("query", requests.Request), path)
@@ -139,14 +148,18 @@ class Router:
             body = _File() if hints["body"] is parsing.Upload else _Body(hints["body"])
 
         async def endpoint(request: Request) -> Response:
+            scope = request.scope
+            scope["call"] = call
             asked = query.read(request)
             arguments: dict[str, Any] = {"query": asked} if "query" in hints else {}
             if body:
                 arguments["body"] = await body.read(request)
-            document = await handler(request.scope["state"]["worker"], **arguments)
-            if document is None:
-                return Response(status_code=204)
-            return Response(orjson.dumps(document), media_type="application/json")
+            if "holder" in scope:
+                check_holder(scope["holder"], arguments.get("body", [asked]))
+            document = await handler(scope["state"]["worker"], **arguments)
+            if isinstance(document, dict):
+                return Response(orjson.dumps(document), status, media_type="application/json")
+            return document or Response(status_code=204)
 
         documented: Document = {"parameters": query.parameters()}
         if body:
@@ -154,12 +167,13 @@ class Router:
         route = _Route(
             re.sub("}$", ":path}", path),
             endpoint,
-            methods=[method],
+            methods=call.split()[:1],
             name=name,
             operation_id=name,
             description=re.sub(r"\n +", "\n", handler.__doc__ or ""),
             tags=[self._tag],
-            status_code=200 if answer else 204,
+            status_code=status if answer else 204,
+            response_class=PlainTextResponse if answer is str else JSONResponse,
             response_model=answer,
             responses={"default": _PROBLEM},
             openapi_extra=documented,

@@ -61,4 +61,5 @@ class Trending:
 
 
 def _terms(reader: Reader) -> object:
-    return reader.erasures(), reader.rule()
+    now = reader.standing()
+    return now.erasures, now.epoch, reader.rule()

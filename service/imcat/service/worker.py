@@ -2,12 +2,17 @@
 
 import asyncio
 import gc
+import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
+from tenacity import before_sleep_log, retry, retry_if_exception_type, stop_after_delay, wait_fixed
+
+from imcat.core.errors import StoreError
+from imcat.core.orphans import end_with_parent
 from imcat.core.settings import Settings
-from imcat.core.store import Database, Freshness, Reader
+from imcat.core.store import Database, Reader
 from imcat.index.catalogue import Catalogue
 from imcat.index.memory import keep_scratch_memory
 from imcat.index.search import search_on_one_thread
@@ -17,7 +22,10 @@ from imcat.service.importer import Importer
 from imcat.service.live_model import LiveModel
 from imcat.service.recommender import Recommender, Subject
 from imcat.service.recorder import Recorder
+from imcat.service.tokens import Tokens
 from imcat.service.trending import Trending
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -25,53 +33,64 @@ class Worker:
     """Every read first asks the store what has changed, so a write shows in the next answer of any worker."""
 
     settings: Settings
+    database: Database
     reader: Reader
     model: LiveModel
     recommender: Recommender
     trending: Trending
     recorder: Recorder
     importer: Importer
+    tokens: Tokens
 
     def catalogue(self) -> Catalogue:
-        return self._following(self.reader.freshness(None))
+        return self.model.get(self.reader.freshness(None))
 
     def catalogue_for(self, user: str) -> tuple[Catalogue, Subject]:
         fresh = self.reader.freshness(user)
-        return self._following(fresh), self.recommender.subject(user, fresh)
+        return self.model.get(fresh), self.recommender.subject(user, fresh)
 
-    def _following(self, fresh: Freshness) -> Catalogue:
-        catalogue = self.model.get()
-        catalogue.follow(fresh.catalogue_revision)
-        return catalogue
+
+# uvicorn stops all its workers if one fails to start, as one that is replaced during an outage would.
+@retry(
+    retry=retry_if_exception_type(StoreError),
+    wait=wait_fixed(1),
+    stop=stop_after_delay(60),
+    before_sleep=before_sleep_log(log, logging.WARNING),
+    reraise=True,
+)
+async def _opened(settings: Settings) -> tuple[Database, str]:
+    database = Database(settings)
+    with Reader(database) as reader:
+        return database, reader.secret()
 
 
 @asynccontextmanager
 async def running_worker(settings: Settings) -> AsyncIterator[dict[str, Worker]]:
     """The application's lifespan; what it yields is in every request's state."""
+    end_with_parent()
     search_on_one_thread()
     keep_scratch_memory()
     async with AsyncExitStack() as stack:
-        database = stack.enter_context(Database(settings))
-        reader = stack.enter_context(Reader(database))
+        database, secret = await _opened(settings)
+        reader = stack.enter_context(Reader(stack.enter_context(database)))
         shared = SharedCache(settings.redis_url.get_secret_value()) if settings.redis_url else None
         if shared:
             stack.push_async_callback(shared.close)
-        model, recommender = (
-            LiveModel(Versions(settings.models), database, reader),
-            Recommender(reader, shared),
-        )
+        model, recommender = LiveModel(Versions.of(settings), database, reader), Recommender(reader, shared)
+        # A full collection would otherwise walk every imported module, and pause requests for 100 ms.
+        gc.freeze()
         await model.refresh()
         for chore in (model.watch(), recommender.sweep()):
             stack.callback(asyncio.create_task(chore).cancel)
-        # A full collection would otherwise walk every imported module, and pause requests for 100 ms.
-        gc.freeze()
         worker = Worker(
             settings,
+            database,
             reader,
             model,
             recommender,
             Trending(database, reader),
             Recorder(database),
-            Importer(settings, database.path.parent),
+            Importer(settings, database.scratch),
+            Tokens(settings, secret),
         )
         yield {"worker": worker}

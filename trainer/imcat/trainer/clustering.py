@@ -16,6 +16,8 @@ _FEATURES = 32
 _POWER_ITERATIONS = 4
 _RESTARTS = 8
 _ITERATIONS = 12
+# Earlier clusters give way to new ones only if those are this much tighter.
+_LOYALTY = 1.05
 
 
 def allocate(affinity: Floats, masses: Floats) -> Ints:
@@ -62,19 +64,34 @@ def tag_features(likes: csr_array, item_tags: csr_array, rng: np.random.Generato
     return unit_vectors((basis @ rotation * np.sqrt(values.clip(min=0)))[:, -_FEATURES:])
 
 
-def spherical_k_means(features: Floats, masses: Floats, clusters: int, rng: np.random.Generator) -> Ints:
-    """(T, f) unit vectors with their (T,) masses -> (T,). The tightest of several k-means++ runs."""
+def spherical_k_means(
+    features: Floats, masses: Floats, clusters: int, rng: np.random.Generator, earlier: Ints | None = None
+) -> Ints:
+    """(T, f) unit vectors with their (T,) masses -> (T,). The tightest of several k-means++ runs.
+
+    A run from the `earlier` clusters (T,), where -1 is none, is preferred. The numbers follow those.
+    """
     weighted = features * masses[:, None]
 
-    def run() -> tuple[float, Ints]:
+    def seeded() -> Floats:
         centres, gaps = features[:0], np.ones(len(features))
         for _ in range(clusters):
             odds = masses * gaps + 1e-12
             centres = np.vstack([centres, features[rng.choice(len(features), p=odds / odds.sum())]])
             gaps = np.square(1 - (features @ centres.T).max(axis=1), dtype=np.float64)
+        return centres
+
+    def run(centres: Floats) -> tuple[float, Ints]:
         for _ in range(_ITERATIONS):
             membership = allocate(features @ centres.T, masses)
             centres = unit_vectors(np.eye(clusters)[membership].T @ weighted)
         return float((weighted * centres[membership]).sum()), membership
 
-    return max((run() for _ in range(_RESTARTS)), key=lambda result: result[0])[1]
+    tightness, best = max((run(seeded()) for _ in range(_RESTARTS)), key=lambda result: result[0])
+    if earlier is None:
+        return best
+    was_in = (earlier[:, None] == np.arange(clusters)).astype(np.float64)
+    if _LOYALTY * (kept := run(unit_vectors(was_in.T @ weighted)))[0] >= tightness:
+        best = kept[1]
+    shared = (np.eye(clusters)[best] * masses[:, None]).T @ was_in
+    return np.asarray(linear_sum_assignment(shared, maximize=True)[1][best])

@@ -45,6 +45,8 @@ class Dataset:
     """(U, I). Of each like; 1 on average."""
     times: Floats
     """Of each entry of `strengths`."""
+    clusters: Ints | None = None
+    """(T,). Each tag's intent in the model before, or -1. Intents are numbered to match."""
 
     @classmethod
     def build(cls, histories: Sequence[History], tags: Mapping[str, Iterable[str]]) -> Self:

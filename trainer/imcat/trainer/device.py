@@ -53,7 +53,7 @@ class _Graphed:
             torch.cuda.current_stream().wait_stream(self._stream)
         else:
             if self._calls == _STEPS_BEFORE_CAPTURE:
-                with torch.cuda.graph(self._graph, stream=self._stream):
+                with torch.cuda.graph(self._graph, stream=self._stream, capture_error_mode="thread_local"):
                     self._step()
             self._graph.replay()
         self._calls += 1

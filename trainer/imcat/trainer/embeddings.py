@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from torch import Tensor, nn
 from torch.nn import functional
 
-from imcat.index.arrays import Embeddings, row_lengths
+from imcat.index.arrays import Embeddings, Floats, row_lengths
 from imcat.trainer.config import TrainConfig
 from imcat.trainer.dataset import Dataset, tf_idf
 from imcat.trainer.device import to_tensor
@@ -57,8 +57,7 @@ class IntentEmbeddings(nn.Module):
 
     def item_vectors(self) -> Tensor:
         """(I, d), of length 1."""
-        vectors = self.own.flatten(1) * self.own_gate
-        return unit(vectors + self._tags_to_items @ self.tag_vectors() if len(self.tags) else vectors)
+        return unit(self._sums())
 
     def scorer(self) -> Callable[[csr_array], Tensor]:
         """From (B, I) likes to the (B, I) scores that training gives, with the weights as they are now."""
@@ -81,6 +80,21 @@ class IntentEmbeddings(nn.Module):
         self.own_gate.copy_(torch.from_numpy(trust)[:, None])
 
     @torch.no_grad()
+    def resume(self, own: Floats, tags: Floats) -> None:
+        """Once bound, take up an earlier model's (I, K, c) and (T, c), where they are not 0."""
+        gates, device = self.own_gate[..., None], self.own.device
+        known = to_tensor(own, device) / gates.clamp(min=1e-6)
+        self.own.copy_(
+            torch.where((gates > 0) & (known.norm(dim=(1, 2), keepdim=True) > 1e-3), known, self.own)
+        )
+        known = to_tensor(tags, device)[:, None] / max(self._config.tag_weight, 1e-6)
+        self.tags.copy_(torch.where(known.any(2, keepdim=True), known * self.tag_mask, self.tags))
+
+    def _sums(self) -> Tensor:
+        vectors = self.own.flatten(1) * self.own_gate
+        return vectors + self._tags_to_items @ self.tag_vectors() if len(self.tags) else vectors
+
+    @torch.no_grad()
     def export(self) -> Embeddings:
         return Embeddings(
             vectors=self.item_vectors().view_as(self.own).cpu().numpy(),
@@ -90,4 +104,5 @@ class IntentEmbeddings(nn.Module):
             tag_vectors=(self._config.tag_weight * self.tags * self.tag_mask).sum(1).cpu().numpy(),
             tag_intents=self.membership.cpu().numpy(),
             item_tags=self.tag_weights,
+            lengths=self._sums().norm(dim=1).cpu().numpy(),
         )

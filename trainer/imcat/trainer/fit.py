@@ -12,9 +12,9 @@ from imcat.trainer.dataset import Dataset
 from imcat.trainer.device import choose_device
 from imcat.trainer.fitting import FitRequest, Fitted, HeldOut, Progress, Reporter, Tables
 from imcat.trainer.folding import serve
-from imcat.trainer.intent_learner import learn_intents, repeat_intents
+from imcat.trainer.intent_learner import learn_intents, repeat_intents, resume_intents
 from imcat.trainer.neighbours import NeighbourProblem
-from imcat.trainer.paper_learner import PaperLearner, as_applicable
+from imcat.trainer.paper_learner import PaperLearner, Schedule, as_applicable
 from imcat.trainer.tag_ridge import TagProblem
 from imcat.trainer.validation import Validation
 
@@ -29,8 +29,12 @@ def fit(request: FitRequest, report: Reporter = lambda _: None) -> Fitted:
 
 def _fit_default(request: FitRequest, device: torch.device, report: Reporter) -> Fitted:
     held_out, final = request.held_out, None
-    validate = held_out and Validation(held_out, _JUDGED_USERS)
-    embeddings, rounds, config = learn_intents(request.data, validate, request.config, device, report)
+    if start := request.start:
+        rounds, config = start.rounds, request.config
+        embeddings = resume_intents(request.data, start, config, device, report)
+    else:
+        validate = held_out and Validation(held_out, _JUDGED_USERS)
+        embeddings, rounds, config = learn_intents(request.data, validate, request.config, device, report)
     first, config = _tables(request.data, embeddings, None, held_out, config, device, report)
     if request.final:
         embeddings = repeat_intents(request.final, rounds, config, device, report)
@@ -47,14 +51,17 @@ def _fit_backbone(request: FitRequest, device: torch.device, report: Reporter) -
         return _tables(data, embeddings, backbone, None, config, device, report)[0], users
 
     learner, final = PaperLearner(request.data, config, device), None
-    schedule = learner.learn(request.held_out, _JUDGED_USERS, report)
+    if start := request.start:
+        learner.repeat(schedule := Schedule(start.pretraining_rounds, start.rounds), report)
+    else:
+        schedule = learner.learn(request.held_out, _JUDGED_USERS, report)
     first, users = finish(learner, request.data)
     if request.final:
         del learner
         learner = PaperLearner(request.final, config, device)
         learner.repeat(schedule, report)
         final, users = finish(learner, request.final)
-    return Fitted(first, final, config, device.type, schedule.total, users)
+    return Fitted(first, final, config, device.type, schedule.total, users, schedule.pretraining)
 
 
 def _tables(

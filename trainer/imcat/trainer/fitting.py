@@ -21,6 +21,17 @@ class HeldOut(NamedTuple):
     wanted: csr_array
 
 
+class Start(NamedTuple):
+    """Where an earlier model ended. A published model repeats its rounds from the seed."""
+
+    rounds: int
+    pretraining_rounds: int
+    own: Floats | None = None
+    """(I, K, c). What each item added to its tags' vectors; 0 for a new one."""
+    tags: Floats | None = None
+    """(T, c). As `Embeddings.tag_vectors`; 0 for a new one."""
+
+
 @dataclass(frozen=True)
 class FitRequest:
     data: Dataset
@@ -30,6 +41,8 @@ class FitRequest:
     """If given, everything is learnt afresh from this, in the way that proved best."""
     config: TrainConfig
     device: Device = "auto"
+    start: Start | None = None
+    """If given, nothing is left to choose, and `data` is all there is to learn from."""
 
 
 class Tables(NamedTuple):
@@ -49,6 +62,7 @@ class Fitted:
     rounds: int
     users: Floats | None = None
     """(U, d). A backbone's trained users, from the last fit. They are never saved."""
+    pretraining_rounds: int = 0
 
 
 class Progress(NamedTuple):

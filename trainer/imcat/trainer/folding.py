@@ -45,6 +45,7 @@ def serve(
         tag_vectors=np.empty(0),
         tag_intents=clusters,
         item_tags=tf_idf(data.item_tags),
+        lengths=np.ones(len(vectors), np.float32),
     )
     # Not every backbone has vectors for tags, and none has them within a slice.
     centres = embeddings.tag_centres.reshape(len(clusters), *embeddings.vectors.shape[1:])

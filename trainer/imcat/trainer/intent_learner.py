@@ -7,11 +7,12 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from imcat.index.arrays import Embeddings
+from imcat.index.arrays import Embeddings, Ints
+from imcat.trainer import team
 from imcat.trainer.config import TrainConfig
 from imcat.trainer.dataset import Dataset
 from imcat.trainer.embeddings import IntentEmbeddings
-from imcat.trainer.fitting import Reporter
+from imcat.trainer.fitting import Reporter, Start
 from imcat.trainer.learner import REFRESH_EVERY, Learner
 from imcat.trainer.metrics import Accuracy
 from imcat.trainer.objective import Objective
@@ -23,6 +24,9 @@ _TAG_LOSS_HALF_LIFE = 4
 _AVERAGING = 0.03
 _WORTHWHILE_GAIN = 1.002
 _LOW_TRUST = 0.16
+# Little enough that a dozen warm starts in a row do not undo the early stop.
+_WARM_ROUNDS = 2
+_WARM_PACE = 0.3
 
 
 class IntentLearner(Learner):
@@ -35,12 +39,14 @@ class IntentLearner(Learner):
         self._objective = Objective(data, config, device)
         super().__init__(self._objective, config, device)
         likes = self._objective.likes
-        self._round_steps = max(_MIN_ROUND, likes.sampler.batches_in_epoch // 2 if likes else 0)
+        self._round_steps = max(
+            _MIN_ROUND, likes.sampler.batches_in_epoch // (2 * team.size()) if likes else 0
+        )
         self.average = IntentEmbeddings(data, config, device).requires_grad_(False)
         """A moving average of the weights, which is less noisy than the latest, and is what gets served."""
 
-    def step(self) -> None:
-        super().step()
+    def _update(self) -> None:
+        super()._update()
         for average, latest in zip(
             self.average.parameters(), self._objective.model.parameters(), strict=True
         ):
@@ -55,6 +61,13 @@ class IntentLearner(Learner):
                 self._objective.refresh_clusters()
         self._objective.bind()
         self.average.load_state_dict(self._objective.model.state_dict())
+
+    def resume(self, start: Start, clusters: Ints | None) -> None:
+        assert start.own is not None
+        assert start.tags is not None
+        self._objective.resume(clusters, start.own, start.tags)
+        self.average.load_state_dict(self._objective.model.state_dict())
+        self.rounds = start.rounds
 
     def run_round(self) -> None:
         """Tags are trusted less each round, so that early stopping also chooses how far to trust them."""
@@ -114,10 +127,25 @@ def repeat_intents(
     return learner.best
 
 
+def resume_intents(
+    data: Dataset, start: Start, config: TrainConfig, device: torch.device, report: Reporter
+) -> Embeddings:
+    """A few gentle rounds, with tags trusted as far as they were when the earlier model stopped."""
+    gentle = replace(_trusting(config), learning_rate=_WARM_PACE * config.learning_rate)
+    learner = IntentLearner(data, gentle, device)
+    learner.resume(start, data.clusters)
+    learner.run(start.rounds + _WARM_ROUNDS, "Learning from the new data", report)
+    return learner.best
+
+
 def _start(data: Dataset, config: TrainConfig, device: torch.device) -> IntentLearner:
+    learner = IntentLearner(data, _trusting(config), device)
+    learner.warm_up()
+    return learner
+
+
+def _trusting(config: TrainConfig) -> TrainConfig:
     assert config.tag_trust is not None
     trust = config.tag_trust
     weights = {"tag_weight": config.tag_weight * trust**0.5, "tag_loss_start": config.tag_loss_start * trust}
-    learner = IntentLearner(data, config.changed(weights), device)
-    learner.warm_up()
-    return learner
+    return config.changed(weights)

@@ -17,7 +17,11 @@ from imcat.trainer.splitting import Cases
 
 
 def top_lists(model: Predictor, histories: Sequence[History]) -> list[list[str]]:
-    batches = in_batches(Stock(model), histories)
+    return stock_lists(Stock(model), histories)
+
+
+def stock_lists(stock: Stock, histories: Sequence[History]) -> list[list[str]]:
+    batches = in_batches(stock, histories)
     return [ranking.items for tastes in batches for ranking in Orders(tastes).heads(depth=CUTOFF)]
 
 

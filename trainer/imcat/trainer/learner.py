@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 from torch import Tensor, nn
 
 from imcat.core.errors import TrainingError
+from imcat.trainer import team
 from imcat.trainer.config import TrainConfig
 from imcat.trainer.device import replayed
 from imcat.trainer.fitting import Progress, Reporter
@@ -32,15 +33,13 @@ class Learner(ABC):
             capturable=device.type == "cuda",
         )
         self._loss = torch.zeros((), device=device)
+        team.draw_apart(config.seed)
         self._capture()
         self.rounds = self.best_round = 0
 
     def step(self) -> None:
-        self._optimiser.zero_grad()
-        loss: Tensor = self._loss_of_batch()
-        loss.backward()  # type: ignore[no-untyped-call]
-        self._optimiser.step()
-        self._loss.copy_(loss.detach())
+        self._differentiate()
+        self._update()
 
     def run(self, last: int, stage: str, report: Reporter) -> None:
         while self.rounds < last:
@@ -61,7 +60,7 @@ class Learner(ABC):
         while best is None or self.rounds < last:
             self.run_round()
             if self._is_judged() or self.rounds >= last:
-                accuracy = validate(self.scorer())
+                accuracy = team.from_leader(validate(self.scorer()))
                 if (quality := self._quality(accuracy)) > (-1 if best is None else self._worthwhile(best)):
                     best, self.best_round = quality, self.rounds
                     recall = float(accuracy.recalls.sum()) / max(len(accuracy.recalls), 1)
@@ -96,9 +95,29 @@ class Learner(ABC):
     def _is_judged(self) -> bool:
         return True
 
+    def _differentiate(self) -> None:
+        self._optimiser.zero_grad()
+        loss: Tensor = self._loss_of_batch()
+        loss.backward()  # type: ignore[no-untyped-call]
+        self._loss.copy_(loss.detach())
+
+    def _update(self) -> None:
+        self._optimiser.step()
+
+    def _shared_step(self) -> Callable[[], None]:
+        differentiate, update = (replayed(half, self._device) for half in (self._differentiate, self._update))
+
+        def step() -> None:
+            differentiate()
+            gradients = (weights.grad for weights in self._loss_of_batch.parameters())
+            team.average([self._loss, *(gradient for gradient in gradients if gradient is not None)])
+            update()
+
+        return step
+
     def _capture(self) -> None:
         """Needed again whenever a step is to do something else."""
-        self._step = replayed(self.step, self._device)
+        self._step = replayed(self.step, self._device) if team.size() == 1 else self._shared_step()
         # An earlier learner refers to itself, and its CUDA graph must not be freed during a capture.
         gc.collect()
 

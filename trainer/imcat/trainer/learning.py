@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import Literal, NamedTuple, Self
 
@@ -17,7 +18,8 @@ from imcat.trainer.agreement import measure_agreement
 from imcat.trainer.calibration import assemble, calibrate
 from imcat.trainer.config import Device, TrainConfig
 from imcat.trainer.dataset import Dataset, like_matrices
-from imcat.trainer.fitting import FitRequest, HeldOut, Reporter
+from imcat.trainer.fitting import FitRequest, Fitted, HeldOut, Reporter
+from imcat.trainer.inheritance import Parent
 from imcat.trainer.isolation import fit_apart
 from imcat.trainer.metrics import Accuracy
 from imcat.trainer.splitting import Cases, Division, hold_out
@@ -37,7 +39,12 @@ class Lesson(NamedTuple):
     @classmethod
     def of(cls, histories: Sequence[History], tags: Mapping[str, Iterable[str]], seed: int) -> Self:
         """The usual one: choose by an eighth of the likes, then learn from all."""
-        return cls.divided(Dataset.build(histories, tags), *hold_out(histories, seed), seed, refit=True)
+        return cls.of_data(Dataset.build(histories, tags), histories, seed)
+
+    @classmethod
+    def of_data(cls, whole: Dataset, histories: Sequence[History], seed: int) -> Self:
+        """The same, where `whole` has been built from those histories."""
+        return cls.divided(whole, *hold_out(histories, seed), seed, refit=True)
 
     @classmethod
     def divided(cls, whole: Dataset, division: Division, cases: Cases, seed: int, *, refit: bool) -> Self:
@@ -64,13 +71,15 @@ class Learnt(NamedTuple):
 
 
 def learn(
-    lesson: Lesson, config: TrainConfig, device: Device, report: Reporter, watermark: int = 0
+    lesson: Lesson, config: TrainConfig, device: Device, report: Reporter, parent: Parent | None = None
 ) -> Learnt:
-    keep_scratch_memory()
-    if config.is_pairwise and not all(map(find_spec, ("onnxscript", "onnxruntime"))):
-        raise TrainingError(f"the backbone {config.backbone} is served through ONNX: {NEEDS_EXTRA}")
+    """Afresh. Of a `parent`, only the numbering of its intents is kept."""
     started = time.monotonic()
-    fitted = fit_apart(lesson.request(config, device), report)
+    if parent:
+        clusters = parent.clusters(lesson.data, config.intents)
+        final = lesson.final and replace(lesson.final, clusters=clusters)
+        lesson = lesson._replace(data=replace(lesson.data, clusters=clusters), final=final)
+    fitted = _fitted(lesson.request(config, device), report)
     chosen, accuracy = fitted.config, None
     metrics: dict[str, float] = {}
     model = assemble(lesson.data, fitted.first, chosen, Ranker.fixed("untrained"))
@@ -80,14 +89,40 @@ def learn(
         model = assemble(lesson.final, fitted.final, chosen, model.ranker)
     agreement = measure_agreement(model, lesson.final or lesson.data, config.seed)
     training = Training(
-        watermark=watermark,
+        watermark=0,
         settings={name: value for name, value in chosen.settings().items() if value is not None},
         overrides=config.overrides(),
         device=fitted.device,
         rounds=fitted.rounds,
+        pretraining_rounds=fitted.pretraining_rounds,
         seconds=round(time.monotonic() - started, 1),
         validation=lesson.validation,
         metrics=metrics,
         agreement=agreement,
     )
     return Learnt(model, lesson.data.tags.ids, training, accuracy, fitted.users)
+
+
+def relearn(parent: Parent, data: Dataset, device: Device, report: Reporter) -> Learnt:
+    """From the parent's vectors, with its ranker and all that it chose.
+
+    Nothing is validated, since the parent has learnt from whatever could be held out.
+    """
+    started, training = time.monotonic(), parent.training
+    config = TrainConfig.of(training.settings | training.overrides)
+    data = replace(data, clusters=parent.clusters(data, config.intents))
+    fitted = _fitted(FitRequest(data, None, None, config, device, parent.start(data)), report)
+    model = assemble(data, fitted.first, fitted.config, parent.model.ranker)
+    changes = {
+        "device": fitted.device,
+        "seconds": round(time.monotonic() - started, 1),
+        "agreement": measure_agreement(model, data, config.seed),
+    }
+    return Learnt(model, data.tags.ids, training.model_copy(update=changes), None)
+
+
+def _fitted(request: FitRequest, report: Reporter) -> Fitted:
+    keep_scratch_memory()
+    if request.config.is_pairwise and not all(map(find_spec, ("onnxscript", "onnxruntime"))):
+        raise TrainingError(f"the backbone {request.config.backbone} is served through ONNX: {NEEDS_EXTRA}")
+    return fit_apart(request, report)

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from imcat.index.arrays import row_lengths
+from imcat.index.arrays import Floats, Ints, row_lengths
 from imcat.trainer import losses
 from imcat.trainer.alignment import Alignment
 from imcat.trainer.config import TrainConfig
@@ -74,6 +74,17 @@ class Objective(nn.Module):
 
     def bind(self) -> None:
         self.model.bind()
+        if self.tags:
+            self.tags.bind(self.model)
+
+    def resume(self, clusters: Ints | None, own: Floats, tags: Floats) -> None:
+        """In place of the warm-up and `bind`: an earlier model's tags stay in its (T,) clusters."""
+        if clusters is not None:
+            membership = self.model.membership
+            membership.copy_(torch.from_numpy(np.where(clusters < 0, membership.cpu().numpy(), clusters)))
+            self._follow_clusters()
+        self.model.bind()
+        self.model.resume(own, tags)
         if self.tags:
             self.tags.bind(self.model)
 

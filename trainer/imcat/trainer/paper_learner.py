@@ -1,6 +1,7 @@
 """Learning a backbone as its paper does: by epochs, and under IMCAT with pre-training first."""
 
 import copy
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from scipy.sparse import csr_array
 from torch import Tensor
 
 from imcat.core.errors import TrainingError
+from imcat.trainer import team
 from imcat.trainer.config import TrainConfig
 from imcat.trainer.dataset import Dataset
 from imcat.trainer.device import to_tensor
@@ -89,7 +91,7 @@ class PaperLearner(Learner):
             if self._clustered_rounds % _SIMILAR_SETS_EVERY == 0:
                 imcat.draw_similar()
             self._clustered_rounds += 1
-        for _ in range(self.objective.sampler.batches_in_epoch):
+        for _ in range(math.ceil(self.objective.sampler.batches_in_epoch / team.size())):
             self._step()
             self._steps += 1
             if imcat and self._steps % REFRESH_EVERY == 0:

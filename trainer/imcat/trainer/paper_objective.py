@@ -27,6 +27,7 @@ class Imcat(nn.Module):
     def __init__(self, data: Dataset, config: TrainConfig, device: torch.device) -> None:
         super().__init__()
         self._config, self._item_tags, self._rng = config, data.item_tags, np.random.default_rng(config.seed)
+        self._earlier = data.clusters
         self._sampler = TripleSampler(data.item_tags, config.batch_size, device)
         likers = data.likes.T.tocsr()
         self._users_to_items = SparseMatrix(scaled_rows(likers, 1 / row_lengths(likers).clip(min=1)), device)
@@ -56,7 +57,7 @@ class Imcat(nn.Module):
         """From k-means of the tags, as the deep embedded clustering that Eq. 4 to 6 come from does."""
         tags, intents = self.tags.cpu().numpy(), self._config.intents
         members = np.eye(intents)[
-            spherical_k_means(unit_vectors(tags), np.ones(len(tags)), intents, self._rng)
+            spherical_k_means(unit_vectors(tags), np.ones(len(tags)), intents, self._rng, self._earlier)
         ]
         self.centres.copy_(torch.from_numpy(members.T @ tags / members.sum(axis=0).clip(min=1)[:, None]))
         self.clusters = True

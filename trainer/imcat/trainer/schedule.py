@@ -1,93 +1,128 @@
-"""Retraining when the live model is old enough and the store has changed, or many items are new to it."""
+"""Running trainings as they fall due, each in a process of its own."""
 
 import logging
+import logging.config
 import multiprocessing
 import os
 import signal
 import sys
 import threading
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from imcat.core.catalogue import MAX_OVERLAY
-from imcat.core.errors import ImcatError
+from imcat.core.errors import BusyError, ImcatError
+from imcat.core.logs import log_config
+from imcat.core.orphans import end_with_parent
 from imcat.core.settings import Settings
-from imcat.core.store import Database, Reader
+from imcat.core.store import Database
+from imcat.core.store.trainings import LEASE, Trainings
 from imcat.trainer.config import Device
-from imcat.trainer.job import live_manifest, retrain
+from imcat.trainer.job import Job
+from imcat.trainer.triggers import Triggers
 
-_LOOK_EVERY = 5.0
-_RETRY_AFTER = 900.0
+_LOOK_EVERY = 1.0
+_AFTER_AN_ERROR = 5.0
+# Long enough for a scheduler, which may have the GPU, to take a request first.
+_LOOKS_LEFT_TO_OTHERS = 3
+_RUNS_LOOKED_AT = 8
+_SECONDS_TO_STOP = 10
 
 log = logging.getLogger(__name__)
 
 
-def run_schedule(settings: Settings, device: Device, stop: threading.Event) -> None:
-    """Until `stop` is set. Age is the model's, so restarts do not put retraining off."""
-    pause = min(_LOOK_EVERY, settings.retrain_every)
-    while not stop.wait(pause):
+class Schedule:
+    def __init__(
+        self,
+        settings: Settings,
+        device: Device,
+        *,
+        only_requests: bool = False,
+        beat: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`beat` is called every second or so, for as long as it works."""
+        self._settings, self._device, self._only_requests, self._beat = settings, device, only_requests, beat
+        self._stop, self._looks_waited = threading.Event(), 0
+
+    def run(self) -> None:
+        with Database(self._settings) as database:
+            triggers, trainings, pause = Triggers(self._settings, database), Trainings(database), 0.0
+            while not self._stop.wait(pause):
+                pause = _LOOK_EVERY
+                try:
+                    if self._is_due(triggers, trainings) and (status := self._run_job()):
+                        trainings.notice_deaths(f"the trainer died with status {status}")
+                        pause = _AFTER_AN_ERROR
+                    self._beat()
+                except (ImcatError, OSError) as error:
+                    log.error("Cannot see whether to retrain: %s", error)
+                    pause = _AFTER_AN_ERROR
+
+    @contextmanager
+    def beside(self) -> Iterator[None]:
+        """Run beside whatever the block does."""
+        thread = threading.Thread(target=self.run, name="schedule")
+        thread.start()
         try:
-            succeeded = not _is_due(settings) or _run_job(settings, device, stop)
-        except (ImcatError, OSError) as error:
-            log.error("Cannot start retraining: %s", error)
-            succeeded = False
-        pause = min(_LOOK_EVERY if succeeded else _RETRY_AFTER, settings.retrain_every)
+            yield
+        finally:
+            self._stop.set()
+            thread.join()
+
+    def _is_due(self, triggers: Triggers, trainings: Trainings) -> bool:
+        runs = trainings.recent(_RUNS_LOOKED_AT)
+        if any(run.state == "running" for run in runs):
+            trainings.notice_deaths()
+            return False
+        if not self._only_requests:
+            return triggers.due(runs) is not None
+        self._looks_waited = self._looks_waited + 1 if runs and runs[0].state == "waiting" else 0
+        return self._looks_waited > _LOOKS_LEFT_TO_OTHERS
+
+    def _run_job(self) -> int | None:
+        """Returns its exit status."""
+        job = self._settings, self._device, self._only_requests
+        process = multiprocessing.get_context("spawn").Process(target=_job, args=job, name="imcat-job")
+        process.start()
+        try:
+            while process.is_alive() and not self._stop.is_set():
+                process.join(0.2)
+                self._beat()
+        finally:
+            process.terminate()
+            process.join(_SECONDS_TO_STOP)
+            process.kill()
+            process.join()
+        if process.exitcode and not self._stop.is_set():
+            log.error("The trainer died with status %s; the live model is unchanged", process.exitcode)
+        return process.exitcode
 
 
-@contextmanager
-def scheduled(settings: Settings, device: Device) -> Iterator[None]:
-    """Run the schedule beside whatever the block does."""
-    stop = threading.Event()
-    thread = threading.Thread(target=run_schedule, args=(settings, device, stop), name="schedule")
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
-
-
-def _is_due(settings: Settings) -> bool:
-    live = live_manifest(settings)
-    with Database(settings) as database, Reader(database) as reader:
-        if live is None:
-            return reader.first_user() is not None
-        watermark = live.training.watermark
-        is_old = time.time() - live.created.timestamp() >= settings.retrain_every
-        changed = reader.first_user() is not None and reader.revision() != watermark
-        return changed and (is_old or reader.count_retagged(watermark) > MAX_OVERLAY)
-
-
-def _run_job(settings: Settings, device: Device, stop: threading.Event) -> bool:
-    log.info("The store has changed; retraining")
-    process = multiprocessing.get_context("spawn").Process(
-        target=_job, args=(settings, device), name="imcat-job"
-    )
-    process.start()
-    try:
-        while process.is_alive() and not stop.is_set():
-            process.join(0.2)
-    finally:
-        process.terminate()
-        process.join()
-    if process.exitcode and not stop.is_set():
-        log.error("Retraining failed with status %s; the live model is unchanged", process.exitcode)
-    return not process.exitcode
-
-
-def _job(settings: Settings, device: Device) -> None:
+def _job(settings: Settings, device: Device, only_requests: bool) -> None:
     os.nice(10)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # An orderly exit also ends the fitting process.
+    # An orderly exit also ends the fitting process, and goes on the record.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-    parent = os.getppid()
-
-    def leave_if_orphaned(_progress: object) -> None:
-        if os.getppid() != parent:
-            sys.exit(1)
-
+    end_with_parent()
+    logging.config.dictConfig(log_config(settings))
     try:
-        retrain(settings, device, leave_if_orphaned)
-    except ImcatError as error:
-        sys.exit(f"Retraining failed: {error}")
+        with Database(settings) as database, database.lock(LEASE, _LOOK_EVERY) as check_lease:
+            # Another host may have done it meanwhile.
+            cause = Triggers(settings, database).due(Trainings(database).recent(_RUNS_LOOKED_AT))
+            if cause is None or (only_requests and cause != "request"):
+                return
+            log.info("Retraining (%s)", cause, extra={"fields": {"cause": cause}})
+            state, model, verdict = Job(settings, database, check_lease).run(
+                cause, None, device, lambda _: None
+            )
+    except BusyError:
+        return
+    except (ImcatError, OSError) as error:
+        log.error("Retraining failed: %s", error, extra={"fields": {"outcome": "failed"}})
+        return
+    log.log(
+        logging.INFO if model else logging.WARNING,
+        "The candidate was %s%s",
+        state,
+        f": {verdict.reason}" if verdict else "",
+        extra={"fields": {"outcome": state, "model": model and model.name}},
+    )

@@ -48,7 +48,7 @@ class TagTerms(nn.Module):
         spread = features @ rng.standard_normal((features.shape[1], config.dimensions))
         model.tags.data.copy_(torch.from_numpy(_FREE_TAG_SCALE * spread).view_as(model.tags))
         model.membership.copy_(
-            torch.from_numpy(spherical_k_means(features, self._masses, config.intents, rng))
+            torch.from_numpy(spherical_k_means(features, self._masses, config.intents, rng, data.clusters))
         )
         self._centre(model)
 

@@ -40,16 +40,10 @@ class Trial(NamedTuple):
         Fitting and histories use train, and choices use valid. With `refit`, valid joins the final fit and
         the histories. Either way a user's items in those two are not ranked.
         """
-        parts = [_read_histories(folder, name, weights) for name in ("train", "valid", "test")]
-        users = list(dict.fromkeys(user for part in parts for user in part))
-        train, valid, test = ([part.get(user, History()) for user in users] for part in parts)
-        valid = [later.without(first.items) for first, later in zip(train, valid, strict=True)]
+        train, valid, test, tags = read_split(folder, weights)
         both = [first.joined(later) for first, later in zip(train, valid, strict=True)]
         unlearnt = [first.joined(later.only_seen()) for first, later in zip(train, valid, strict=True)]
-
-        path = _find(folder, "tags")
-        catalogue = read_catalogue([ItemFile(Table.at(path, ITEMS))] if path else [])
-        whole = Dataset.build(both, {id_: sorted(entry.item.tags) for id_, entry in catalogue.items()})
+        whole = Dataset.build(both, tags)
         division = Division(train, valid, "given")
         lesson = Lesson.divided(whole, division, division.cases(), seed, refit=refit)
         return cls._checked(lesson, Division(both if refit else unlearnt, test, "given"))
@@ -61,6 +55,19 @@ class Trial(NamedTuple):
                 "there are too few likes to evaluate: some are needed to train on, and some to test"
             )
         return cls(lesson, test.cases(), test.kind)
+
+
+def read_split(
+    folder: Path, weights: Mapping[str, float]
+) -> tuple[list[History], list[History], list[History], dict[str, list[str]]]:
+    """Each user's train, valid and test, and each item's tags."""
+    parts = [_read_histories(folder, name, weights) for name in ("train", "valid", "test")]
+    users = list(dict.fromkeys(user for part in parts for user in part))
+    train, valid, test = ([part.get(user, History()) for user in users] for part in parts)
+    valid = [later.without(first.items) for first, later in zip(train, valid, strict=True)]
+    path = _find(folder, "tags")
+    catalogue = read_catalogue([ItemFile(Table.at(path, ITEMS))] if path else [])
+    return train, valid, test, {id_: sorted(entry.item.tags) for id_, entry in catalogue.items()}
 
 
 def _find(folder: Path, name: str) -> Path | None:

@@ -1,7 +1,18 @@
 """The store: the only truth about interactions and the catalogue."""
 
 from imcat.core.store.database import Database
-from imcat.core.store.reader import Freshness, ItemState, Reader, Snapshot
+from imcat.core.store.reader import Freshness, ItemState, Reader, Snapshot, Standing
 from imcat.core.store.writer import Edit, Writer, Written, writing
 
-__all__ = ["Database", "Edit", "Freshness", "ItemState", "Reader", "Snapshot", "Writer", "Written", "writing"]
+__all__ = [
+    "Database",
+    "Edit",
+    "Freshness",
+    "ItemState",
+    "Reader",
+    "Snapshot",
+    "Standing",
+    "Writer",
+    "Written",
+    "writing",
+]

@@ -1,80 +1,54 @@
-"""Connections, write transactions and migrations."""
+"""Opening the store, its write transactions, its locks and its migrations."""
 
-import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from itertools import islice
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from filelock import FileLock, Timeout
-from sqlalchemy import URL, ClauseElement, Connection, create_engine, event, make_url
-from sqlalchemy.dialects import sqlite
+from sqlalchemy import Connection, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from imcat.core.errors import InputError, StoreError
+from imcat.core.errors import FormatError, InputError, StoreError
 from imcat.core.settings import Settings
+from imcat.core.store.backend import Backend, Check
+from imcat.core.store.postgres import Postgres
+from imcat.core.store.sqlite import Sqlite
 
-T = TypeVar("T")
-
-WRITE_TIMEOUT = 30.0
-_CHUNK = 10_000
-_SCRUB_TIMEOUT = 0.25
-
-
-def driver_sql(statement: ClauseElement) -> str:
-    """Compile once for the driver itself, where SQLAlchemy's cost per call would exceed the query's."""
-    return str(statement.compile(dialect=sqlite.dialect()))
+_URLS = "IMCAT_DATABASE_URL must be as in sqlite:///data/imcat.db or postgresql://USER:PASSWORD@HOST/NAME"
 
 
-def chunks(rows: Iterable[T]) -> Iterator[list[T]]:
-    """Few enough for one statement."""
-    rows = iter(rows)
-    while chunk := list(islice(rows, _CHUNK)):
-        yield chunk
-
-
-def _path(settings: Settings) -> Path:
+def _backend(settings: Settings) -> Backend:
     if settings.database_url is None:
-        return settings.home / "imcat.db"
-    wrong = InputError("IMCAT_DATABASE_URL must name a SQLite file, as in sqlite:///data/imcat.db")
+        return Sqlite(settings.home / "imcat.db")
     try:
         url = make_url(settings.database_url.get_secret_value())
-    except ArgumentError:
-        raise wrong from None
-    if url.drivername != "sqlite" or not url.database or url.database == ":memory:":
-        raise wrong
-    return Path(url.database)
-
-
-def _prepare(connection: sqlite3.Connection, _record: object) -> None:
-    # Transactions are begun by hand; the driver would otherwise begin them late, or not for DDL.
-    connection.isolation_level = None
-    # NORMAL could lose acknowledged commits at a power cut.
-    connection.execute("PRAGMA synchronous = FULL")
-    connection.execute("PRAGMA secure_delete = ON")
-    connection.execute(f"PRAGMA journal_size_limit = {64 << 20}")
+    except (ArgumentError, ValueError):
+        raise InputError(_URLS) from None
+    if url.drivername == "sqlite" and url.database and url.database != ":memory:":
+        return Sqlite(Path(url.database))
+    if url.drivername not in ("postgresql", "postgres", "postgresql+psycopg"):
+        raise InputError(_URLS)
+    # The rest of that password would be taken for the host, and named in errors.
+    if "@" in f"{url.host}{url.database}":
+        raise InputError(f"{_URLS}, with any @ in the password written as %40")
+    return Postgres(url, settings.home)
 
 
 class Database:
-    """A SQLite file, created or brought up to date on opening."""
+    """SQLite or PostgreSQL. Its tables are created or brought up to date on opening."""
 
     def __init__(self, settings: Settings) -> None:
-        self.path = _path(settings)
+        self.backend = _backend(settings)
+        self.name, self.scratch = self.backend.name, self.backend.scratch
         self.type_weights = settings.type_weights
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        url = URL.create("sqlite", database=str(self.path))
-        self.engine = create_engine(url, connect_args={"timeout": WRITE_TIMEOUT})
-        event.listen(self.engine, "connect", _prepare)
-        # SQLite before 3.51.3 can corrupt a WAL that one connection writes while another
-        # checkpoints. Checkpoints run inside commits, so a lock around both rules that out.
-        self._write_lock = FileLock(f"{self.path.resolve()}.lock")
+        self.errors = (DBAPIError, self.backend.engine.dialect.loaded_dbapi.Error)
+        self.scratch.mkdir(parents=True, exist_ok=True)
         try:
-            self._migrate()
+            self.format = self._migrate()
         except BaseException:
             self.close()
             raise
@@ -86,56 +60,57 @@ class Database:
         self.close()
 
     def close(self) -> None:
-        self.engine.dispose()
+        self.backend.engine.dispose()
+
+    def failure(self, error: Exception) -> StoreError:
+        # Later lines may quote a row.
+        cause = str(getattr(error, "orig", error)).partition("\n")[0]
+        hint = "; its disk may be full" if cause == "disk I/O error" else ""
+        return StoreError(f"the database {self.name} failed: {cause}{hint}")
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
-        try:
-            with self.engine.connect() as connection:
-                yield connection
-        except DBAPIError as error:
-            raise StoreError(f"the database {self.path.name} failed: {error.orig}") from error
+        with self._explained(), self.backend.engine.connect() as connection:
+            yield connection
 
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
-        """The one write transaction across all processes. It is durable when the block ends."""
-        with self._locked(), self.connect() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        """The one write transaction across all processes and hosts. It is durable when the block ends."""
+        with self._explained(), self.backend.writing() as connection:
             yield connection
             connection.commit()
 
+    @contextmanager
+    def lock(self, name: str, wait: float | None = None) -> Iterator[Check]:
+        """Held across all processes and hosts. Raises `BusyError` once it has waited so many seconds."""
+        with ExitStack() as stack:
+            with self._explained():
+                check = stack.enter_context(self.backend.lock(name, wait))
+            yield self._explained()(check)
+
     def scrub(self) -> None:
-        """Empty the write-ahead log, which holds old copies of pages, unless a long read is using it."""
-        with self._locked(), self.connect() as connection:
-            connection.exec_driver_sql(f"PRAGMA busy_timeout = {1000 * _SCRUB_TIMEOUT:.0f}")
-            try:
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
-            finally:
-                connection.exec_driver_sql(f"PRAGMA busy_timeout = {1000 * WRITE_TIMEOUT:.0f}")
+        with self._explained():
+            self.backend.scrub()
 
     @contextmanager
-    def _locked(self) -> Iterator[None]:
+    def _explained(self) -> Iterator[None]:
         try:
-            lock = self._write_lock.acquire(timeout=WRITE_TIMEOUT, poll_interval=0.001)
-        except Timeout:
-            raise StoreError(f"another write has held the database for {WRITE_TIMEOUT:g} s") from None
-        with lock:
             yield
+        except (*self.errors, OSError) as error:
+            raise self.failure(error) from error
 
-    def _migrate(self) -> None:
+    def _migrate(self) -> str:
         config = Config()
         config.set_main_option("script_location", "imcat.core.store:migrations")
         known = [script.revision for script in ScriptDirectory.from_config(config).walk_revisions()]
         with self.connect() as connection:
             current = MigrationContext.configure(connection).get_current_revision()
-        if current == known[0]:
-            return
         if current is not None and current not in known:
-            raise StoreError(
-                f"{self.path} has format {current}, from a newer imcat; this one reads {known[0]}"
-            )
-        with self._locked(), self.connect() as connection:
-            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-        with self.transaction() as connection:
-            config.attributes["connection"] = connection
-            command.upgrade(config, "head")
+            raise FormatError(f"the database {self.name}", current, known[0])
+        if current != known[0]:
+            with self._explained():
+                self.backend.set_up()
+            with self.transaction() as connection:
+                config.attributes["connection"] = connection
+                command.upgrade(config, "head")
+        return known[0]

@@ -3,18 +3,25 @@
 import hashlib
 import time
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection, delete, select
-from sqlalchemy.dialects.sqlite import insert
 
 from imcat.core.interactions import Interaction
-from imcat.core.store.database import chunks
 from imcat.core.store.schema import erasures, interactions, users
+from imcat.core.store.statements import Insert, chunks, driver_sql, execute_many
 
 T = TypeVar("T")
 
-_MARK = insert(erasures).on_conflict_do_update(["digest"], set_={"time": insert(erasures).excluded.time})
+
+def _mark(insert: Insert) -> Any:
+    time = insert(erasures).excluded.time
+    return insert(erasures).on_conflict_do_update(
+        index_elements=["digest"], set_={"time": time}, where=time > erasures.c.time
+    )
+
+
+MARK = driver_sql(_mark)
 
 
 def _digest(user: str, identity: int | None = None) -> bytes:
@@ -26,7 +33,7 @@ def erase(connection: Connection, user: str) -> None:
     # Their times would not show these to be old if they came again.
     disguised = (interactions.c.id.is_not(None) & interactions.c.time.is_(None)) | (interactions.c.time > now)
     identities = connection.scalars(select(interactions.c.identity).where(theirs, disguised))
-    connection.execute(_MARK, [{"digest": _digest(user, one), "time": now} for one in (None, *identities)])
+    execute_many(connection, MARK, [(_digest(user, one), now) for one in (None, *identities)])
     connection.execute(delete(interactions).where(theirs))
     connection.execute(delete(users).where(users.c.id == user))
 

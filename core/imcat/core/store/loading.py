@@ -14,31 +14,34 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from filelock import FileLock
 from sqlalchemy import Connection, Table, bindparam, column, delete, select, tuple_, update
 from sqlalchemy import table as table_clause
-from sqlalchemy.dialects.sqlite import insert
 
 from imcat.core.errors import StoreError
 from imcat.core.interactions import Interaction, identities
-from imcat.core.store.database import Database, driver_sql
+from imcat.core.store.backend import Check
+from imcat.core.store.database import Database
 from imcat.core.store.erasure import erased_among, unerased
 from imcat.core.store.schema import interactions, is_pending, is_pending_user, state, users
+from imcat.core.store.statements import Sql, driver_sql, execute_many
 
+IMPORT_LOCK = "import"
 _SECONDS_LOCKED = 0.25
 _FEWEST_ROWS, _MOST_ROWS = 1000, 100_000
 _ROWS_IN_STATEMENT = 100
 _ROWS_SWEPT = 10_000
-_CACHE_KIB = 32 << 10
 # A writer that waits looks every millisecond.
 _PAUSE = 0.005
 
 
 class Load:
-    def __init__(self, database: Database, rows: int) -> None:
+    def __init__(self, database: Database, rows: int, check_turn: Check) -> None:
+        self.check_turn = check_turn
+        """To be called in each of its transactions, since the next import would delete its rows."""
         self._database, self._received, self._rows_at_once = database, time.time(), 10 * _FEWEST_ROWS
         self.accepted = self.left_out = 0
         with database.transaction() as connection:
+            check_turn()
             now = connection.execute(select(state)).one()
             self._first: int = now.revision + 1
             connection.execute(update(state).values(pending_from=self._first, pending_to=now.revision + rows))
@@ -58,13 +61,14 @@ class Load:
         draw = random.Random().getrandbits
         with self._database.transaction() as connection:
             started = time.monotonic()
-            connection.exec_driver_sql(f"PRAGMA cache_size = -{_CACHE_KIB}")
+            self.check_turn()
+            self._database.backend.expect_many_rows(connection)
             if connection.scalar(select(state.c.erasures)) and (erased := erased_among(connection, names)):
                 part = self._without_erased(connection, part, list(erased))
                 names, records = pc.unique(part["user"]).to_pylist(), self._records(part)
-            self.accepted += _insert(connection, interactions, *records)
+            self.accepted += insert_rows(connection, interactions, *records)
             stamps = list(chain.from_iterable((name, draw(63), self._first) for name in names))
-            _insert(connection, users, ("id", "stamp", "import_from"), stamps)
+            insert_rows(connection, users, ("id", "stamp", "import_from"), stamps)
         seconds = time.monotonic() - started
         time.sleep(_PAUSE)
         return seconds
@@ -105,7 +109,7 @@ def _values(column: Any) -> list[Any]:
     return values
 
 
-def _insert(connection: Connection, table: Table, names: tuple[str, ...], flat: list[Any]) -> int:
+def insert_rows(connection: Connection, table: Table, names: tuple[str, ...], flat: list[Any]) -> int:
     """Returns how many rows were new. A statement for many costs under half as much a row."""
     size = _ROWS_IN_STATEMENT * len(names)
     whole = len(flat) - len(flat) % size
@@ -114,37 +118,36 @@ def _insert(connection: Connection, table: Table, names: tuple[str, ...], flat: 
         1: [tuple(flat[start : start + len(names)]) for start in range(whole, len(flat), len(names))],
     }
     return sum(
-        connection.exec_driver_sql(_statement(table, names, rows), values).rowcount
+        execute_many(connection, _statement(table, names, rows), values)
         for rows, values in statements.items()
-        if values
     )
 
 
 @cache
-def _statement(table: Table, names: tuple[str, ...], rows: int) -> str:
+def _statement(table: Table, names: tuple[str, ...], rows: int) -> Sql:
     values: list[dict[str, Any]] = [
         {name: bindparam(f"{name}{row}") for name in names} for row in range(rows)
     ]
     in_order = table_clause(table.name, *map(column, names))
-    return driver_sql(insert(in_order).values(values).on_conflict_do_nothing())
+    return driver_sql(lambda insert: insert(in_order).values(values).on_conflict_do_nothing())
 
 
 @contextmanager
 def loading(database: Database, rows: int) -> Iterator[Load]:
     """One at a time. Unless the block reveals them with a `Writer`, its rows are deleted again."""
-    with FileLock(f"{database.path.resolve()}.import-lock"):
-        _sweep(database)
+    with database.lock(IMPORT_LOCK) as check_turn:
+        _sweep(database, check_turn)
         try:
-            yield Load(database, rows)
+            yield Load(database, rows, check_turn)
         # Ctrl-C should stop it at once.
         except Exception:
             with suppress(StoreError):
-                _sweep(database)
+                _sweep(database, check_turn)
             raise
-        _sweep(database)
+        _sweep(database, check_turn)
 
 
-def _sweep(database: Database) -> None:
+def _sweep(database: Database, check_turn: Check) -> None:
     with database.connect() as connection:
         if not connection.scalar(select(state.c.pending_from)):
             return
@@ -161,9 +164,11 @@ def _sweep(database: Database) -> None:
                 if not (found := connection.execute(keys).all()):
                     break
             with database.transaction() as connection:
+                check_turn()
                 connection.execute(
                     delete(table).where(unwanted, key >= tuple(found[0]), key <= tuple(found[-1]))
                 )
             start = [key > tuple(found[-1])]
     with database.transaction() as connection:
+        check_turn()
         connection.execute(update(state).values(pending_from=0, pending_to=0))

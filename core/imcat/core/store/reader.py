@@ -1,21 +1,21 @@
 """Reading the store: one user for a request, or everything for training."""
 
-import sqlite3
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, NamedTuple, Self, cast
+from typing import Any, NamedTuple, Self
 
 import orjson
-from sqlalchemy import Connection, bindparam, func, select, tuple_
+from sqlalchemy import Executable, Text, bindparam, cast, func, select, tuple_
 
 from imcat.core.catalogue import Attribute, Item
 from imcat.core.history import History, judge
 from imcat.core.interactions import FIVE_STARS, RatingRule
-from imcat.core.store.database import Database, chunks, driver_sql
+from imcat.core.store.database import Database
+from imcat.core.store.link import Link
 from imcat.core.store.schema import (
     RANDOM_BITS,
     interactions,
@@ -28,6 +28,7 @@ from imcat.core.store.schema import (
     users,
     was_recent,
 )
+from imcat.core.store.statements import chunks, driver_sql
 
 _EVENT = (interactions.c.item_id, interactions.c.type, interactions.c.value, moment.label("moment"))
 _OLDEST_FIRST = (moment, interactions.c.revision)
@@ -37,38 +38,35 @@ _HOUR = 3600
 _STAMP = select(users.c.stamp).where(users.c.id == bindparam("user")).scalar_subquery()
 _FRESHNESS = driver_sql(
     select(
-        _STAMP - state.c.import_stamp, state.c.catalogue_revision, state.c.rating_scale, state.c.liked_from
+        _STAMP - state.c.import_stamp, *state.c["catalogue_revision", "rating_scale", "liked_from", "epoch"]
     )
 )
 _RULE = driver_sql(select(state.c.rating_scale, state.c.liked_from))
-_REVISION = driver_sql(select(state.c.revision))
+_STANDING = driver_sql(select(*state.c["revision", "accepted", "erasures", "epoch"]))
 _HISTORY = driver_sql(
     select(*_EVENT).where(interactions.c.user_id == bindparam("user"), ~is_pending).order_by(*_OLDEST_FIRST)
 )
-_HISTORIES = driver_sql(
-    select(interactions.c.user_id, *_EVENT)
-    .where(~is_pending)
-    .order_by(interactions.c.user_id, *_OLDEST_FIRST)
-)
-_MET_ITEMS = driver_sql(select(interactions.c.item_id).where(~is_pending))
-_ERASURES = driver_sql(select(state.c.erasures))
+_EVENTS = select(interactions.c.user_id, *_EVENT, interactions.c.revision).where(~is_pending)
+_BY_USER = _EVENTS.order_by(interactions.c.user_id, *_OLDEST_FIRST)
+_TAGS_JSON, _ATTRIBUTES_JSON = cast(items.c.tags, Text), cast(items.c.attributes, Text)
 _STATES = driver_sql(
-    select(*items.c["id", "title", "hidden", "deleted", "revision", "tags_revision", "tags"]).where(
+    select(*items.c["id", "title", "hidden", "deleted", "revision", "tags_revision"], _TAGS_JSON).where(
         items.c.revision > bindparam("since")
     )
 )
-_TAGS = driver_sql(select(items.c.id, items.c.tags).where(items.c.tags_revision > bindparam("since")))
-_ATTRIBUTES = driver_sql(select(items.c.id, items.c.attributes).where(items.c.revision > bindparam("since")))
+_TAGS = driver_sql(select(items.c.id, _TAGS_JSON).where(items.c.tags_revision > bindparam("since")))
+_ATTRIBUTES = driver_sql(select(items.c.id, _ATTRIBUTES_JSON).where(items.c.revision > bindparam("since")))
 
 
-def _item_of(row: Mapping[Any, Any]) -> Item:
-    return Item(row["title"], set(row["tags"]), dict(row["attributes"]), row["hidden"], row["deleted"])
+def _item_of(row: Any) -> Item:
+    return Item(row.title, set(row.tags), dict(row.attributes), row.hidden, row.deleted)
 
 
-def each_item(connection: Connection, ids: Iterable[str]) -> Iterator[tuple[str, Item | None]]:
+def each_item(
+    query: Callable[[Executable], Iterable[Any]], ids: Iterable[str]
+) -> Iterator[tuple[str, Item | None]]:
     for chunk in chunks(ids):
-        rows = connection.execute(select(items).where(items.c.id.in_(chunk))).mappings()
-        found = {row["id"]: _item_of(row) for row in rows}
+        found = {row.id: _item_of(row) for row in query(select(items).where(items.c.id.in_(chunk)))}
         yield from ((id_, found.get(id_)) for id_ in chunk)
 
 
@@ -104,56 +102,73 @@ class Freshness(NamedTuple):
     catalogue_revision: int
     rating_scale: float | None
     liked_from: float | None
+    epoch: int
+
+
+class Standing(NamedTuple):
+    """How far the store has come."""
+
+    revision: int
+    accepted: int
+    erasures: int
+    epoch: int
 
 
 @dataclass(frozen=True)
 class Snapshot:
     """The store at one revision, as training sees it: histories without their users' ids."""
 
-    revision: int
+    standing: Standing
+    rule: RatingRule | None
     histories: list[History]
     tags: dict[str, list[str]]
+    later: dict[int, set[str]]
+    """By their place in `histories`, the items that users first met after a given revision."""
 
 
 class Reader:
-    """One open connection, for one thread at a time. Every call sees all that has been committed."""
+    """One connection, for one thread at a time. Every call sees all that has been committed."""
 
     def __init__(self, database: Database) -> None:
         self.type_weights = database.type_weights
-        self._connection = database.engine.connect()
-        self._execute = cast(sqlite3.Connection, self._connection.connection.driver_connection).execute
+        self.link = link = Link(database)
+        self._rows, self._query = link.rows, link.query
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_error: object) -> None:
-        self._connection.close()
+        self.link.close()
+
+    def standing(self) -> Standing:
+        return Standing(*self._rows(_STANDING)[0])
 
     def revision(self) -> int:
-        return int(self._execute(_REVISION).fetchone()[0])
+        return self.standing().revision
+
+    def secret(self) -> str:
+        return str(self._query(select(state.c.secret))[0].secret)
 
     def rule(self) -> RatingRule | None:
         """None until the first rating is stored."""
-        scale, liked_from = self._execute(_RULE).fetchone()
+        [(scale, liked_from)] = self._rows(_RULE)
         return None if scale is None else RatingRule(scale, liked_from)
 
     def freshness(self, user: str | None) -> Freshness:
-        return Freshness(*self._execute(_FRESHNESS, (user,)).fetchone())
+        return Freshness(*self._rows(_FRESHNESS, user)[0])
 
     def history(self, user: str) -> History:
-        events = self._execute(_HISTORY, (user,)).fetchall()
-        return judge(events, self.rule() or FIVE_STARS, self.type_weights)
+        return judge(self._rows(_HISTORY, user), self.rule() or FIVE_STARS, self.type_weights)
 
     def first_user(self) -> str | None:
-        return cast(str | None, self._connection.scalar(select(func.min(users.c.id)).where(~is_pending_user)))
+        first: str | None = self._query(select(func.min(users.c.id)).where(~is_pending_user))[0][0]
+        return first
 
     def count_users(self) -> int:
-        return self._connection.execute(
-            select(func.count()).select_from(users).where(~is_pending_user)
-        ).scalar_one()
+        return self._count(users, ~is_pending_user)
 
-    def erasures(self) -> int:
-        return int(self._execute(_ERASURES).fetchone()[0])
+    def count_items(self) -> int:
+        return self._count(items, ~items.c.deleted)
 
     def interactions(
         self, user: str, count: int, before: tuple[float, int] | None
@@ -164,86 +179,90 @@ class Reader:
         if before:
             query = query.where(tuple_(*_OLDEST_FIRST) < before)
         query = query.order_by(*(column.desc() for column in _OLDEST_FIRST)).limit(count)
-        return [StoredInteraction(*row) for row in self._connection.execute(query)]
+        return [StoredInteraction(*row) for row in self._query(query)]
 
     def histories(self) -> Iterator[tuple[str, History]]:
         """Every user's, in the order of their ids."""
-        return self._judged(self._execute(_HISTORIES))
+        return (judged[:2] for judged in self._judged(self.link.stream(_BY_USER)))
 
     def recent_histories(self, start: float, end: float, most: int) -> Iterator[tuple[str, History]]:
         """Of only the latest `most` interactions, to the hour, between two times in the last 30 days."""
         latest = (
-            select(interactions.c.user_id, *_EVENT, interactions.c.revision)
-            .where(was_recent, rough_moment.between(start - _HOUR, end + _HOUR))
-            .where(moment.between(start, end), ~is_pending)
+            _EVENTS.where(was_recent, rough_moment.between(start - _HOUR, end + _HOUR))
+            .where(moment.between(start, end))
             .order_by(rough_moment.desc())
             .limit(most)
             .subquery()
         )
         query = select(latest).order_by(*latest.c["user_id", "moment", "revision"])
-        return self._judged(self._connection.execute(query).all())
+        return (judged[:2] for judged in self._judged(self._query(query)))
 
     def item(self, id_: str) -> Item | None:
         return next(self.each_item([id_]))[1]
 
     def each_item(self, ids: Iterable[str]) -> Iterator[tuple[str, Item | None]]:
-        return each_item(self._connection, ids)
+        return each_item(self._query, ids)
 
     def tagged_among(self, ids: Iterable[str]) -> dict[str, bool]:
         """Those in the catalogue, and whether each has a tag."""
-        query = select(items.c.id, func.json_array_length(items.c.tags) > 0)
-        found = (self._connection.execute(query.where(items.c.id.in_(chunk))) for chunk in chunks(ids))
+        query = select(items.c.id, _TAGS_JSON != "[]")
+        found = (self._query(query.where(items.c.id.in_(chunk))) for chunk in chunks(ids))
         return {id_: has_tags for rows in found for id_, has_tags in rows}
 
     def item_counts(self) -> Counter[str]:
         """Each item's number of interactions."""
-        return Counter(map(itemgetter(0), self._execute(_MET_ITEMS)))
+        met = self.link.stream(select(interactions.c.item_id).where(~is_pending))
+        return Counter(map(itemgetter(0), met))
 
     def item_files(self) -> str | None:
         """The digest of those last imported."""
-        return cast(str | None, self._connection.scalar(select(state.c.item_files)))
+        digest: str | None = self._query(select(state.c.item_files))[0][0]
+        return digest
 
     def items(self, count: int, after: str) -> dict[str, Item]:
         """Those that are not deleted, in the order of their ids."""
         query = select(items).where(items.c.id > after, ~items.c.deleted).order_by(items.c.id).limit(count)
-        return {row["id"]: _item_of(row) for row in self._connection.execute(query).mappings()}
+        return {row.id: _item_of(row) for row in self._query(query)}
 
     def item_states(self, since: int) -> list[ItemState]:
         """Of the items changed after that revision of the catalogue."""
-        return list(map(ItemState._make, self._execute(_STATES, (since,))))
+        return list(map(ItemState._make, self._rows(_STATES, since)))
 
     def tags(self, since: int) -> Iterator[tuple[str, list[str]]]:
         """Of the items retagged after that revision of the catalogue."""
-        return ((id_, orjson.loads(text)) for id_, text in self._execute(_TAGS, (since,)))
+        return ((id_, orjson.loads(text)) for id_, text in self._rows(_TAGS, since))
 
     def attributes(self, since: int) -> Iterator[tuple[str, dict[str, Attribute]]]:
         """Of the items changed after that revision of the catalogue."""
-        return ((id_, orjson.loads(text)) for id_, text in self._execute(_ATTRIBUTES, (since,)))
+        return ((id_, orjson.loads(text)) for id_, text in self._rows(_ATTRIBUTES, since))
 
     def count_retagged(self, revision: int) -> int:
         """How many items were added or retagged after that revision of the store."""
-        later = items.c.tags_revision >= (revision + 1) << RANDOM_BITS
-        return self._connection.execute(select(func.count()).where(later, ~items.c.deleted)).scalar_one()
+        return self._count(items, items.c.tags_revision >= (revision + 1) << RANDOM_BITS, ~items.c.deleted)
 
-    @contextmanager
-    def frozen(self) -> Iterator[None]:
+    def frozen(self) -> AbstractContextManager[None]:
         """Within the block, every call sees the store at one revision."""
-        self._execute("BEGIN")
-        try:
-            yield
-        finally:
-            self._execute("ROLLBACK")
+        return self.link.frozen()
 
-    def snapshot(self) -> Snapshot:
-        """A deleted item is in it only if it is in a history."""
+    def snapshot(self, since: int | None = None) -> Snapshot:
+        """A deleted item is in it only if it is in a history. `since` is the revision for its `later`."""
         with self.frozen():
-            histories = [history for _, history in self.histories()]
+            histories, later = list[History](), {}
+            for _, history, rows in self._judged(self.link.stream(_BY_USER)):
+                if since is not None and max(map(itemgetter(5), rows)) > since:
+                    later[len(histories)] = set(history.items) - {row[1] for row in rows if row[5] <= since}
+                histories.append(history)
             met = set().union(*(history.items for history in histories))
-            rows = self._connection.execute(select(*items.c["id", "tags", "deleted"]))
-            tags = {row.id: row.tags for row in rows if not row.deleted or row.id in met}
-            return Snapshot(self.revision(), histories, tags)
+            catalogue = self.link.stream(select(items.c.id, _TAGS_JSON, items.c.deleted))
+            tags = {id_: orjson.loads(text) for id_, text, deleted in catalogue if not deleted or id_ in met}
+            return Snapshot(self.standing(), self.rule(), histories, tags, later)
 
-    def _judged(self, rows: Iterable[Any]) -> Iterator[tuple[str, History]]:
+    def _count(self, table: Any, *conditions: Any) -> int:
+        return int(self._query(select(func.count()).select_from(table).where(*conditions))[0][0])
+
+    def _judged(self, events: Iterable[Any]) -> Iterator[tuple[str, History, list[Any]]]:
+        """Of rows of `_EVENTS`, sorted by user."""
         rule = self.rule() or FIVE_STARS
-        for user, events in groupby(rows, itemgetter(0)):
-            yield user, judge(map(itemgetter(1, 2, 3, 4), events), rule, self.type_weights)
+        for user, group in groupby(events, itemgetter(0)):
+            rows = list(group)
+            yield user, judge(map(itemgetter(1, 2, 3, 4), rows), rule, self.type_weights), rows

@@ -23,6 +23,9 @@ from sqlalchemy import (
 # copied or restored database does not repeat it.
 RANDOM_BITS = 24
 
+# Ids sort by their bytes, whatever PostgreSQL's locale.
+Id = Text().with_variant(Text(collation="C"), "postgresql")
+
 metadata = MetaData()
 
 # One row. `revision` rises with every change, in commit order, and is a model's watermark.
@@ -42,6 +45,12 @@ state = Table(
     Column("pending_to", BigInteger, nullable=False, server_default="0"),
     # Drawn afresh by each import, since it could not redraw all its users' stamps at once.
     Column("import_stamp", BigInteger, nullable=False, server_default="0"),
+    # How many interactions were ever stored.
+    Column("accepted", BigInteger, nullable=False, server_default="0"),
+    # Random, and drawn afresh by a restore, after which nothing that was read before holds.
+    Column("epoch", BigInteger, nullable=False, server_default="0"),
+    # Part of what signs users' tokens.
+    Column("secret", Text, nullable=False, server_default=""),
 )
 
 # `stamp` is drawn afresh whenever the user's history changes. Unlike a counter it does not
@@ -49,7 +58,7 @@ state = Table(
 users = Table(
     "users",
     metadata,
-    Column("id", Text, primary_key=True),
+    Column("id", Id, primary_key=True),
     Column("stamp", BigInteger, nullable=False),
     # `pending_from` of the import that brought them, until they post an interaction.
     Column("import_from", BigInteger),
@@ -61,7 +70,7 @@ users = Table(
 items = Table(
     "items",
     metadata,
-    Column("id", Text, primary_key=True),
+    Column("id", Id, primary_key=True),
     Column("title", Text),
     Column("tags", JSON, nullable=False),
     Column("attributes", JSON, nullable=False),
@@ -71,11 +80,13 @@ items = Table(
     Column("tags_revision", BigInteger, nullable=False, server_default="0", index=True),
 )
 
+_has_id = text("id IS NOT NULL")
+
 # Clustered by user, so that a history is one range read.
 interactions = Table(
     "interactions",
     metadata,
-    Column("user_id", Text, primary_key=True),
+    Column("user_id", Id, primary_key=True),
     Column("identity", BigInteger, primary_key=True),
     Column("item_id", Text, nullable=False),
     Column("type", Text, nullable=False),
@@ -85,7 +96,7 @@ interactions = Table(
     Column("request", Text),
     Column("received", Double, nullable=False),
     Column("revision", BigInteger, nullable=False),
-    Index("ix_interactions_id", "id", unique=True, sqlite_where=text("id IS NOT NULL")),
+    Index("ix_interactions_id", "id", unique=True, sqlite_where=_has_id, postgresql_where=_has_id),
     sqlite_with_rowid=False,
 )
 
@@ -95,7 +106,9 @@ moment = func.coalesce(interactions.c.time, interactions.c.received)
 # index holds only what was under 31 days old on arrival, and to the nearest hour.
 rough_moment = func.coalesce(literal_column("round(time / 3600) * 3600", Double), interactions.c.received)
 was_recent = moment > interactions.c.received - literal_column("2678400")
-Index("ix_interactions_recent", rough_moment, sqlite_where=was_recent)
+interactions.append_constraint(
+    Index("ix_interactions_recent", rough_moment, sqlite_where=was_recent, postgresql_where=was_recent)
+)
 
 _pending_from, _pending_to = (select(end).scalar_subquery() for end in state.c["pending_from", "pending_to"])
 is_pending = interactions.c.revision.between(_pending_from, _pending_to)
@@ -108,4 +121,21 @@ erasures = Table(
     Column("digest", LargeBinary, primary_key=True),
     Column("time", Double, nullable=False),
     sqlite_with_rowid=False,
+)
+
+# The latest trainings. See `imcat.core.store.trainings.Run`.
+trainings = Table(
+    "trainings",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("cause", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("started", Double, nullable=False),
+    Column("finished", Double),
+    Column("revision", BigInteger),
+    Column("accepted", BigInteger),
+    Column("progress", JSON),
+    Column("verdict", JSON),
+    Column("model", Text),
+    Column("reason", Text),
 )

@@ -4,44 +4,48 @@ import json
 import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import NamedTuple, Self
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple, Self
 
-from sqlalchemy import Connection, bindparam, case, delete, func, null, select, update
-from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy import Connection, Text, bindparam, case, cast, delete, func, null, select, update
 
 from imcat.core.catalogue import Item
-from imcat.core.errors import InputError
+from imcat.core.errors import InputError, StoreError
 from imcat.core.interactions import Interaction, RatingRule, identities
-from imcat.core.store.database import Database, driver_sql
+from imcat.core.store.database import Database
 from imcat.core.store.erasure import erase, unerased
 from imcat.core.store.reader import each_item
 from imcat.core.store.schema import RANDOM_BITS, interactions, is_pending, items, state, users
+from imcat.core.store.statements import Insert, driver_sql, execute_many
 
 Edit = Callable[[Item | None], Item]
 """From an item as it is stored, if it is, to what it becomes."""
 
-_ADD_INTERACTION = driver_sql(insert(interactions).on_conflict_do_nothing())
+ADD_INTERACTION = driver_sql(lambda insert: insert(interactions).on_conflict_do_nothing())
 _DROP_PENDING, _DROP_PENDING_ID = (
     driver_sql(
         delete(interactions).where(is_pending, *(interactions.c[name] == bindparam(name) for name in key))
     )
     for key in (("user_id", "identity"), ("id",))
 )
-_STAMP_USER = driver_sql(
-    insert(users).on_conflict_do_update(
-        ["id"], set_={"stamp": insert(users).excluded.stamp, "import_from": null()}
+STAMP_USER = driver_sql(
+    lambda insert: insert(users).on_conflict_do_update(
+        index_elements=["id"], set_={"stamp": insert(users).excluded.stamp, "import_from": null()}
     )
 )
-_NEW = insert(items).excluded
-_IS_RETAGGED = (items.c.tags != _NEW.tags) | (items.c.deleted != _NEW.deleted)
-_PUT_ITEM = driver_sql(
-    insert(items).on_conflict_do_update(
-        ["id"],
-        set_={column.name: column for column in _NEW if column.name != "id"}
-        | {"tags_revision": case((_IS_RETAGGED, _NEW.tags_revision), else_=items.c.tags_revision)},
+
+
+def _put_item(insert: Insert) -> Any:
+    new = insert(items).excluded
+    is_retagged = (cast(items.c.tags, Text) != cast(new.tags, Text)) | (items.c.deleted != new.deleted)
+    return insert(items).on_conflict_do_update(
+        index_elements=["id"],
+        set_={column.name: column for column in new if column.name != "id"}
+        | {"tags_revision": case((is_retagged, new.tags_revision), else_=items.c.tags_revision)},
     )
-)
+
+
+PUT_ITEM = driver_sql(_put_item)
 
 
 class ItemRow(NamedTuple):
@@ -82,6 +86,7 @@ class Writer:
         self._is_importing = bool(row.pending_from)
         self._first_revision = self._revision
         self._catalogue_revision: int = row.catalogue_revision
+        self._accepted: int = row.accepted
         self._erasures: int = row.erasures
         self._first_erasures = self._erasures
         self.rule = None if row.rating_scale is None else RatingRule(row.rating_scale, row.liked_from)
@@ -110,19 +115,20 @@ class Writer:
         ]
         if self._is_importing:
             # That import may never be revealed, so its copy of an interaction must not stand in for this one.
-            self._connection.exec_driver_sql(_DROP_PENDING, [record[:2] for record in records])
-            if ids := [(row.id,) for row in rows if row.id]:
-                self._connection.exec_driver_sql(_DROP_PENDING_ID, ids)
-        if added := self._connection.exec_driver_sql(_ADD_INTERACTION, records).rowcount:
+            execute_many(self._connection, _DROP_PENDING, [record[:2] for record in records])
+            execute_many(self._connection, _DROP_PENDING_ID, [(row.id,) for row in rows if row.id])
+        if added := execute_many(self._connection, ADD_INTERACTION, records):
             self._revision += len(rows)
+            self._accepted += added
             stamps = [(user, secrets.randbits(63), None) for user in {row.user for row in rows}]
-            self._connection.exec_driver_sql(_STAMP_USER, stamps)
+            execute_many(self._connection, STAMP_USER, stamps)
         return Written(added, len(given) - added)
 
-    def reveal_import(self, *, is_new: bool) -> None:
-        stamp = {"import_stamp": secrets.randbits(62)} if is_new else {}
+    def reveal_import(self, accepted: int) -> None:
+        stamp = {"import_stamp": secrets.randbits(62)} if accepted else {}
         self._connection.execute(update(state).values(pending_from=0, pending_to=0, **stamp))
-        self._revision += is_new
+        self._revision += accepted > 0
+        self._accepted += accepted
 
     def note_item_files(self, digest: str) -> None:
         self._connection.execute(update(state).values(item_files=digest))
@@ -134,7 +140,7 @@ class Writer:
 
     def edit_items(self, edits: Sequence[tuple[str, Edit]]) -> Written:
         """In order. If one fails, nothing has been written."""
-        current, rows = dict(each_item(self._connection, {id_ for id_, _ in edits})), []
+        current, rows = dict(each_item(self._connection.execute, {id_ for id_, _ in edits})), []
         for id_, edit in edits:
             current[id_], row = edited(id_, current[id_], edit)
             rows += [row] if row else []
@@ -152,7 +158,7 @@ class Writer:
                 RANDOM_BITS
             )
             records = [(*row[:4], revision, *row[4:], revision) for row in rows]
-            self._connection.exec_driver_sql(_PUT_ITEM, records)
+            execute_many(self._connection, PUT_ITEM, records)
 
     def _save_state(self) -> None:
         if self._revision == self._first_revision:
@@ -160,6 +166,7 @@ class Writer:
         values = {
             "revision": self._revision,
             "catalogue_revision": self._catalogue_revision,
+            "accepted": self._accepted,
             "erasures": self._erasures,
             "rating_scale": self.rule and self.rule.scale,
             "liked_from": self.rule and self.rule.liked_from,
@@ -177,4 +184,6 @@ def writing(database: Database, *, dry_run: bool = False) -> Iterator[Writer]:
         if dry_run:
             connection.rollback()
     if writer._erasures != writer._first_erasures:
-        database.scrub()
+        # The writes are durable by now, so their senders must not be told otherwise.
+        with suppress(StoreError):
+            database.scrub()

@@ -1,8 +1,10 @@
 """The routes. Each one parses, calls and answers."""
 
-from imcat.service.routes import explanations, health, imports, items, lists, users
+from imcat.service.routes import explanations, health, imports, items, lists, models, users
 
 # They are tried in order, so the busiest come first.
 ROUTES = [
-    route for part in (lists, users, explanations, items, health, imports) for route in part.router.routes
+    route
+    for part in (lists, users, explanations, items, health, imports, models)
+    for route in part.router.routes
 ]

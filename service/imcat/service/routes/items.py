@@ -25,7 +25,7 @@ async def list_items(worker: Worker, query: requests.ItemPage) -> Document:
     """The catalogue with its hidden items, in the order of their ids."""
     if query.item is not None:
         return await get_item(worker, requests.OneItem(item=query.item))
-    after = cursors.unseal("items", query.cursor).decode(errors="replace")
+    after = cursors.unseal("items", query.cursor).decode(errors="replace").replace("\0", "")
     found = [_document(*row) for row in worker.reader.items(query.n + 1, after).items()]
     page = found[: query.n]
     return {

@@ -1,6 +1,8 @@
-"""Users and their interactions."""
+"""Users, their interactions and their tokens."""
 
+import math
 import struct
+import time
 from datetime import UTC, datetime
 
 from imcat.core.errors import NotFoundError
@@ -19,6 +21,14 @@ router = Router("users")
 async def add_interactions(worker: Worker, body: list[requests.NewInteraction]) -> Document:
     """One interaction or a list, taken whole or not at all, and on disk before the answer."""
     return (await worker.recorder.record([Interaction(**vars(entry)) for entry in body]))._asdict()
+
+
+@router.route("POST /tokens", answers.Token)
+async def issue_token(worker: Worker, body: requests.NewToken) -> Document:
+    """What a browser sends in place of a key, for that user's lists and to post that user's interactions."""
+    expires = math.ceil(time.time()) + body.expires_in
+    token = worker.tokens.issue(body.user, expires)
+    return {"token": token, "user": body.user, "expires": datetime.fromtimestamp(expires, UTC)}
 
 
 @router.route("GET /users/{user}", answers.User)

@@ -155,6 +155,66 @@ class Intents(BaseModel):
     intents: list[Intent]
 
 
+class Token(BaseModel):
+    token: str
+    user: str
+    expires: datetime
+
+
+class Verdict(BaseModel):
+    """How a candidate did against the live model, on likes that neither had learnt from."""
+
+    passed: bool
+    reason: str
+    against: str | None
+    users: int
+    live: dict[str, float]
+    candidate: dict[str, float]
+
+
+class Version(BaseModel):
+    model: str
+    live: bool
+    error: str | None = Field(None, description="Given in place of the rest if its manifest cannot be read.")
+    created: datetime | None = None
+    watermark: int | None = Field(None, description="The revision of the store that it learnt from.")
+    parent: str | None = Field(None, description="The model that it was warm-started from.")
+    overrides: dict[str, bool | int | float | str] = {}
+    device: str | None = None
+    rounds: int | None = None
+    seconds: float | None = None
+    metrics: dict[str, int | float] = Field(
+        {}, description="On held-out likes; a warm start has its parent's."
+    )
+    verdict: Verdict | None = None
+
+
+class Progress(BaseModel):
+    stage: str
+    done: int
+    expected: int
+    recall: float | None
+
+
+class Training(BaseModel):
+    id: int
+    cause: str = Field(description="`command`, `request`, `no model`, `interval`, `interactions` or `items`.")
+    state: Literal["waiting", "running", "published", "held", "refused", "failed"]
+    started: datetime
+    finished: datetime | None
+    progress: Progress | None
+    verdict: Verdict | None
+    model: str | None
+    reason: str | None
+
+
+class Models(BaseModel):
+    live: str | None
+    held: bool = Field(description="Whether a rollback keeps new models from going live.")
+    models: list[Version]
+    trainings: list[Training]
+
+
 class Health(BaseModel):
     status: str
     model: str | None = None

@@ -55,6 +55,15 @@ class OneIntent(Request):
     intent: int
 
 
+class OneModel(Request):
+    model: Id
+
+
+class NewToken(Request):
+    user: Id
+    expires_in: int = Field(3600, ge=1, le=30 * 86400, description="In seconds.")
+
+
 class Session(Request):
     history: fields.Session = Field(default_factory=list)
     liked_tags: fields.Tags = _empty("Tags that the visitor says they like.")

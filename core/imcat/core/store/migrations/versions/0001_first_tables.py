@@ -6,6 +6,8 @@ from alembic import op
 revision = "0001"
 down_revision = None
 
+_ID = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+
 
 def upgrade() -> None:
     state = op.create_table(
@@ -19,13 +21,13 @@ def upgrade() -> None:
     op.bulk_insert(state, [{"id": 1, "revision": 0, "catalogue_revision": 0}])
     op.create_table(
         "users",
-        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("id", _ID, primary_key=True),
         sa.Column("stamp", sa.BigInteger, nullable=False),
         sqlite_with_rowid=False,
     )
     op.create_table(
         "items",
-        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("id", _ID, primary_key=True),
         sa.Column("title", sa.Text),
         sa.Column("tags", sa.JSON, nullable=False),
         sa.Column("attributes", sa.JSON, nullable=False),
@@ -33,7 +35,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "interactions",
-        sa.Column("user_id", sa.Text, primary_key=True),
+        sa.Column("user_id", _ID, primary_key=True),
         sa.Column("identity", sa.BigInteger, primary_key=True),
         sa.Column("item_id", sa.Text, nullable=False),
         sa.Column("type", sa.Text, nullable=False),
@@ -45,6 +47,12 @@ def upgrade() -> None:
         sa.Column("revision", sa.BigInteger, nullable=False),
         sqlite_with_rowid=False,
     )
+    has_id = sa.text("id IS NOT NULL")
     op.create_index(
-        "ix_interactions_id", "interactions", ["id"], unique=True, sqlite_where=sa.text("id IS NOT NULL")
+        "ix_interactions_id",
+        "interactions",
+        ["id"],
+        unique=True,
+        sqlite_where=has_id,
+        postgresql_where=has_id,
     )

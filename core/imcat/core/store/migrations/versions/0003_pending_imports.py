@@ -12,9 +12,11 @@ def upgrade() -> None:
         op.add_column("state", sa.Column(name, sa.BigInteger, nullable=False, server_default="0"))
     op.add_column("users", sa.Column("import_from", sa.BigInteger))
     op.drop_index("ix_interactions_moment")
+    was_recent = sa.text("coalesce(time, received) > received - 2678400")
     op.create_index(
         "ix_interactions_recent",
         "interactions",
         [sa.text("coalesce(round(time / 3600) * 3600, received)")],
-        sqlite_where=sa.text("coalesce(time, received) > received - 2678400"),
+        sqlite_where=was_recent,
+        postgresql_where=was_recent,
     )

@@ -1,16 +1,16 @@
 """An import goes in by many transactions, and is seen all at once or never."""
 
-import sqlite3
 import subprocess
 import tempfile
 import time
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
 
 import numpy as np
 import pyarrow as pa
 import pytest
+from sqlalchemy import event
 
-from bench.harness import IMCAT
+from bench.harness import IMCAT, eventually
 from imcat.cli.data import import_files
 from imcat.core import sorting
 from imcat.core.catalogue import Item
@@ -19,12 +19,11 @@ from imcat.core.interactions import FIVE_STARS, Interaction
 from imcat.core.store import writing
 from imcat.core.store.loading import Load
 from tests.core.test_reading import file
-from tests.processes import eventually
 
 
 def stored(database, table="interactions"):
-    with closing(sqlite3.connect(database.path)) as connection:
-        return connection.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
+    with database.connect() as connection:
+        return connection.exec_driver_sql(f"SELECT count(*) FROM {table}").scalar()
 
 
 def visible(reader):
@@ -126,30 +125,29 @@ def test_a_scale_that_is_set_meanwhile_holds(settings, database, reader, meanwhi
 
 
 def test_a_killed_import_leaves_nothing_to_see_and_can_be_run_again(settings, database, reader, capsys):
-    path = file("user,item\n" + "".join(f"{n % 997},{n}\n" for n in range(300_000)))
+    path = file("user,item\n" + "".join(f"{n % 997},{n}\n" for n in range(100_000)))
     with subprocess.Popen([IMCAT, "import", "interactions", path]) as process:
         eventually(lambda: stored(database))
         assert write(database, Interaction("u", "a")) == 1
         process.kill()
-    assert 1 < stored(database) < 300_000
+    assert 1 < stored(database) < 100_000
     assert visible(reader) == {"u": ["a"]}
-    assert {found.suffix for found in settings.home.iterdir()} <= {
-        ".db",
-        ".db-wal",
-        ".db-shm",
-        ".lock",
-        ".import-lock",
-    }
+    assert {found.suffix for found in settings.home.iterdir()} <= {".db", ".db-wal", ".db-shm", ".lock"}
     import_files(settings, [path])
-    assert "300,000 new interactions, 0 duplicates; 997 users" in capsys.readouterr().out
-    assert sum(len(history.items) for _, history in reader.histories()) == 300_001
+    assert "100,000 new interactions, 0 duplicates; 997 users" in capsys.readouterr().out
+    assert sum(len(history.items) for _, history in reader.histories()) == 100_001
 
 
-def test_trending_reads_by_its_index(reader):
+def test_trending_reads_by_its_index(database, reader, kind):
     statements = []
-    reader._connection.connection.driver_connection.set_trace_callback(statements.append)
+    event.listen(
+        database.backend.engine, "before_cursor_execute", lambda *given: statements.append(given[2:4])
+    )
     list(reader.recent_histories(1, 2, 3))
-    assert "ix_interactions_recent" in str(reader._execute(f"EXPLAIN QUERY PLAN {statements[0]}").fetchall())
+    [(sql, parameters)] = statements
+    with database.connect() as connection:
+        plan = connection.exec_driver_sql(f"EXPLAIN {'QUERY PLAN' * (kind == 'sqlite')} {sql}", parameters)
+        assert "ix_interactions_recent" in str(plan.all())
 
 
 @pytest.mark.parametrize("distinct", [1, 50, 10**6])

@@ -7,12 +7,14 @@ from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import create_engine
 
+from bench.harness import eventually
 from imcat.core.catalogue import Item
-from imcat.core.errors import InputError, StoreError
+from imcat.core.errors import BusyError, FormatError, ImcatError, InputError, StoreError
 from imcat.core.interactions import Interaction, RatingRule
 from imcat.core.settings import load_settings
 from imcat.core.store import Database, Reader, writing
 from imcat.core.store.schema import metadata
+from imcat.core.store.trainings import KEPT, LEASE, Trainings
 
 
 def add(database, *rows):
@@ -21,20 +23,22 @@ def add(database, *rows):
 
 
 @pytest.mark.filterwarnings("ignore:.*expression-based index")
-def test_migrations_give_todays_schema_and_durable_commits(database):
+def test_migrations_give_todays_schema_and_durable_commits(database, kind):
+    durable = {"PRAGMA journal_mode": "wal", "PRAGMA synchronous": 2}
     with database.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
-        assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
-        assert connection.exec_driver_sql("PRAGMA synchronous").scalar() == 2
+        for question, answer in (durable if kind == "sqlite" else {"SHOW synchronous_commit": "on"}).items():
+            assert connection.exec_driver_sql(question).scalar() == answer
 
 
 def test_a_newer_format_is_refused_by_name(database, settings):
     with database.transaction() as connection:
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
-    with pytest.raises(StoreError, match="format 9999, from a newer imcat"):
+    with pytest.raises(FormatError, match="format 9999, from a newer imcat"):
         Database(settings)
 
 
+@pytest.mark.parametrize("kind", ["sqlite"])
 def test_a_file_that_is_no_database_is_left_alone(settings):
     settings.home.mkdir()
     (settings.home / "imcat.db").write_text("notes " * 100)
@@ -43,9 +47,18 @@ def test_a_file_that_is_no_database_is_left_alone(settings):
     assert (settings.home / "imcat.db").read_text() == "notes " * 100
 
 
-def test_other_database_urls_are_refused_without_their_password():
-    with pytest.raises(InputError, match="must name a SQLite file") as caught:
-        Database(load_settings(database_url="mysql://me:hunter2@db/shop"))
+@pytest.mark.parametrize(
+    ("url", "message"),
+    [
+        ("mysql://me:hunter2@127.0.0.1/shop", "must be as in"),
+        ("postgresql://me:a@hunter2@127.0.0.1/shop", "%40"),
+        ("postgresql://me:hunter2/shop", "must be as in"),
+        ("postgres://imcat:hunter2@127.0.0.1:{port}/shop", "password authentication failed"),
+    ],
+)
+def test_a_wrong_url_is_refused_without_its_password(postgres, url, message):
+    with pytest.raises(ImcatError, match=message) as caught:
+        Database(load_settings(database_url=url.format(port=postgres.port)))
     assert "hunter2" not in str(caught.value)
 
 
@@ -115,6 +128,7 @@ def test_training_sees_a_deleted_item_only_if_someone_met_it(database, reader):
     assert reader.snapshot().tags == {"met": ["x"], "hidden": []}
 
 
+@pytest.mark.parametrize("kind", ["sqlite"])
 def test_the_first_format_opens_whole(settings):
     settings.home.mkdir()
     config = Config()
@@ -138,8 +152,67 @@ def test_concurrent_writers_lose_nothing(settings):
         with Database(settings) as database:
             return sum(add(database, Interaction("u", f"{number}-{n}")).accepted for n in range(10))
 
-    Database(settings).close()
     with ThreadPoolExecutor(4) as pool:
         assert sum(pool.map(write, range(4))) == 40
     with Database(settings) as database, Reader(database) as reader:
         assert len(reader.history("u").items) == reader.revision() == 40
+
+
+def test_ids_sort_by_their_bytes_and_any_text_comes_back(database, reader):
+    ids = ["B", "a", "a b", "a%s", "ab", "é", "😀" * 512]
+    add(database, *(Interaction(id_, id_, value=0.1 + 0.2, time=1e9 / 3) for id_ in ids[::-1]))
+    item = Item("'; --", {"\0", "é"}, {"n": 2**63 - 1, "text": "\0"})
+    put(database, **dict.fromkeys(ids, item))
+    assert [user for user, _ in reader.histories()] == ids
+    assert reader.items(9, "B") == dict.fromkeys(ids[1:], item)
+    assert reader.tagged_among(["a", "z"]) == {"a": True}
+    assert reader.interactions("a%s", 1, None)[0][:4] == ("a%s", "like", 0.1 + 0.2, 1e9 / 3)
+
+
+def test_a_snapshot_is_of_one_moment_and_knows_what_came_later(database, reader):
+    add(database, Interaction("u", "old"), Interaction("v", "old"))
+    watermark = reader.revision()
+    add(database, Interaction("v", "old", "purchase"), Interaction("v", "new"), Interaction("v", "new"))
+    with reader.frozen():
+        assert reader.standing().accepted == 4
+        add(database, Interaction("w", "unseen"))
+        assert reader.snapshot(watermark).later == {1: {"new"}}
+    assert reader.count_users() == 3
+
+
+def test_an_erased_user_stays_so(database, reader):
+    add(database, *(rows := [Interaction("u", "a", time=5), Interaction("u", "b", id="1")]))
+    for _ in range(2):
+        with writing(database) as writer:
+            writer.erase("u")
+    assert add(database, *rows, Interaction("u", "c")) == (1, 2)
+    assert reader.history("u").items == ["c"]
+
+
+def test_a_lock_has_one_holder_and_a_training_without_it_has_died(database, settings):
+    trainings = Trainings(database)
+    assert trainings.request().id == trainings.request().id
+    with Database(settings) as other, other.lock(LEASE):
+        with pytest.raises(BusyError), database.lock(LEASE, 0.01):
+            pass
+        trainings.start("interval")
+        trainings.notice_deaths()
+        assert [run[1:3] for run in trainings.recent()] == [("request", "running")]
+    eventually(lambda: trainings.notice_deaths() or trainings.recent()[0].state == "failed", 5)
+    for _ in range(KEPT + 1):
+        trainings.start("command")
+    assert len(trainings.recent(2 * KEPT)) == KEPT
+
+
+@pytest.mark.parametrize("kind", ["postgres"])
+def test_broken_connections_are_made_again_but_a_lost_lock_is_an_error(database, reader, postgres):
+    add(database, Interaction("u", "a"))
+    assert reader.count_users() == 1
+    with database.lock("import") as check:
+        postgres.execute(
+            "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname ^@ 'store'"
+        )
+        with pytest.raises(StoreError):
+            check()
+    add(database, Interaction("u", "b"))
+    assert reader.history("u").items == ["a", "b"]

@@ -1,0 +1,1 @@
+"""Faults under load, on loopback. The tests run short forms of these."""
