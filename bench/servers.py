@@ -14,6 +14,7 @@ from typing import Self
 import httpx
 import psycopg
 import redis
+from s3fs import S3FileSystem
 
 from bench.harness import eventually, free_port
 
@@ -136,15 +137,28 @@ class S3Server(Server):
     def words(self) -> list:
         return [
             *("weed", "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"),
-            *("-master.volumeSizeLimitMB=64", "-volume.max=20", "-master.raftHashicorp"),
+            *("-master.volumeSizeLimitMB=64", "-volume.max=50", "-master.peers=none"),
             *("-s3", "-s3.config=s3.json", f"-s3.port={self.port}", "-s3.port.iceberg=0"),
             *(f"-{name}={port}" for name, port in self._ports.items()),
         ]
 
+    def stop(self) -> None:
+        super().stop()
+        for port in (self.port, *self._ports.values()):
+            for socket in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
+                socket.unlink()
+
     def answers(self) -> object:
-        """A bucket is a folder of the filer's."""
-        with suppress(httpx.TransportError), httpx.Client(trust_env=False) as client:
-            file = f"http://127.0.0.1:{self._ports['filer.port']}/buckets/models/ready"
-            return client.put(file, content=b"yes").is_success and client.get(
-                self.variables["AWS_ENDPOINT_URL"]
-            )
+        """It takes files only some seconds after it listens."""
+        names = {
+            "endpoint_url": "AWS_ENDPOINT_URL",
+            "key": "AWS_ACCESS_KEY_ID",
+            "secret": "AWS_SECRET_ACCESS_KEY",
+        }
+        files = S3FileSystem(**{option: self.variables[name] for option, name in names.items()})
+        with suppress(httpx.TransportError, OSError):
+            httpx.get(self.variables["AWS_ENDPOINT_URL"], trust_env=False)
+            files.makedirs("models", exist_ok=True)
+            files.pipe_file("models/ready", bytes(99_999))
+            return True
+        return False

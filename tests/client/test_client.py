@@ -57,7 +57,10 @@ async def use_every_call(client, user):
     assert (await call("intent", row.intent)).label == (await call("intents")).intents[row.intent].label
     for kind in ("interactions", "items"):
         assert (await call(f"import_{kind}", file("user,item\nx,unheard of\n"), dry_run=True)).accepted == 1
-    assert (await call("ready")).status == "ready"
+    live = (await call("ready")).model
+    assert (await call("issue_token", user)).user == user
+    assert (await call("activate_model", live)).live == (await call("release_model")).live == live
+    assert (await call("retrain")).id == (await call("models")).trainings[0].id
     assert await call("delete_item", item) is await call("erase_user", user) is None
     with pytest.raises(ApiError, match="404: user: no interaction") as caught:
         await call("user", user)

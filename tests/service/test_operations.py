@@ -2,12 +2,12 @@
 
 import json
 import re
+import select
 import signal
 import socket
 from contextlib import ExitStack
 from pathlib import Path
 
-import psutil
 import pytest
 from filelock import FileLock
 from prometheus_client.parser import text_string_to_metric_families
@@ -64,17 +64,13 @@ def test_headers_have_a_limit(server, headers):
 def test_overload_is_shed_and_a_shutdown_finishes_what_was_taken(home, reader):
     with serving("serve", "--no-retrain", env={"IMCAT_MAX_REQUESTS": "8"}) as server, ExitStack() as stack:
         with ExitStack() as slow:
-            for _ in range(2):
-                posting(server, slow, "slow", (8 << 20) - 1, withheld=1)
-            large = json.dumps({"user": "large", "item": "1"}).ljust(100_000)
-            eventually(lambda: server.post("/interactions", content=large).status_code == 503, 10)
+            large = [posting(server, slow, "slow", 6 << 20, withheld=1) for _ in range(3)]
+            [refused], _, _ = select.select(large, [], [], 10)
+            assert refused.recv(12) == b"HTTP/1.1 503"
             server.record({"user": "small", "item": "1"})
 
-        server.process.send_signal(signal.SIGSTOP)
         burst = [connected(server, stack) for _ in range(60)]
-        server.process.send_signal(signal.SIGCONT)
         server.json("/health/live")
-        eventually(lambda: psutil.Process(server.process.pid).num_fds() > 60)
         server.process.send_signal(signal.SIGSTOP)
         for connection in burst:
             connection.sendall(b"GET /popular HTTP/1.1\r\nHost: localhost\r\n\r\n")

@@ -15,7 +15,11 @@ from imcat.core.errors import InputError, ModelError, StoreError
 from imcat.index import manifest
 
 _COPIES_KEPT = 2
-_PATIENCE = {"connect_timeout": 5, "read_timeout": 30, "retries": {"total_max_attempts": 1}}
+_PATIENCE = {
+    "connect_timeout": 5,
+    "read_timeout": 30,
+    "retries": {"mode": "standard", "total_max_attempts": 2},
+}
 
 
 def flush(path: Path) -> None:
