@@ -73,7 +73,11 @@ def test_a_worse_candidate_is_refused_visibly_unless_forced(settings, database, 
     assert (run.state, run.model) == ("refused", None)
     assert run.reason.startswith(f"worse than {model.name} on the new likes of 200 users")
     assert Versions.of(settings).names() == [model.name]
-    assert Triggers(load_settings(retrain_every="0.001s", retrain_after=1), database).due([run]) is None
+    triggers = Triggers(load_settings(retrain_every="0.001s"), database)
+    assert [triggers.due([run._replace(cause=cause)]) for cause in ("interval", "command")] == [
+        None,
+        "interval",
+    ]
     forced = retrain(settings, bad, force=True).model
     add(database, [("1", "new")])
     assert retrain(settings).model.manifest.training.parent == forced.name

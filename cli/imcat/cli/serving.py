@@ -24,7 +24,7 @@ _GENERATED = "This shop is generated: its products, customers and purchases are 
 
 
 def demo(
-    home: Annotated[Path, typer.Option(help="The demo's own folder.")] = Path("imcat-demo"),
+    home: Annotated[Path | None, typer.Option(help="The demo's own folder. [default: imcat-demo]")] = None,
     host: options.Host = None,
     port: options.Port = None,
     workers: options.Workers = None,
@@ -38,8 +38,9 @@ def demo(
     from imcat.cli.shop import write_shop
 
     if load:
-        _load_shop()
+        _load_shop(home)
         return
+    home = home or Path("imcat-demo")
     # Named outright, so that stores configured for real data never get the demo's.
     database_url = f"sqlite:///{quote(str(home.expanduser().resolve() / 'imcat.db'))}"
     settings = _settings(
@@ -126,14 +127,14 @@ def scheduler(
     Schedule(settings, device, beat=heartbeat.touch if heartbeat else lambda: None).run()
 
 
-def _load_shop() -> None:
+def _load_shop(home: Path | None) -> None:
     import tempfile
 
     from imcat.cli.shop import write_shop
     from imcat.core.settings import load_settings
     from imcat.core.store import Database, Reader
 
-    with Database(settings := load_settings()) as database, Reader(database) as reader:
+    with Database(settings := load_settings(home=home)) as database, Reader(database) as reader:
         if reader.revision():
             typer.echo(f"The database {database.name} is not empty, so the demo's shop was not loaded.")
             return

@@ -13,12 +13,13 @@ _OF_TRAINING = {"watermark", "overrides", "device", "rounds", "seconds", "metric
 
 
 def overview(database: Database, versions: Versions) -> dict[str, Any]:
-    live = versions.pointer()
+    live, trainings = versions.pointer(), Trainings(database)
+    trainings.notice_deaths()
     return {
         "live": live.name,
         "held": live.held,
         "models": [_version(versions, name) | {"live": name == live.name} for name in versions.names()[::-1]],
-        "trainings": list(map(described, Trainings(database).recent(_TRAININGS_SHOWN))),
+        "trainings": list(map(described, trainings.recent(_TRAININGS_SHOWN))),
     }
 
 

@@ -28,20 +28,20 @@ class LiveModel:
 
     @property
     def loaded(self) -> Model | None:
-        return self._catalogue.model if self._catalogue else None
+        return catalogue.model if (catalogue := self._catalogue) else None
 
     def get(self, fresh: Freshness | None = None) -> Catalogue:
         """A request calls this once, and keeps that model to its end. It catches up with what is `fresh`."""
-        if self._catalogue is None:
+        if (catalogue := self._catalogue) is None:
             raise ModelError(self._absence)
         if fresh:
-            if fresh.epoch != self._catalogue.epoch:
-                self._catalogue = Catalogue(self._catalogue.model, self._reader)
-            self._catalogue.follow(fresh.catalogue_revision)
-        return self._catalogue
+            if fresh.epoch != catalogue.epoch:
+                self._catalogue = catalogue = Catalogue(catalogue.model, self._reader)
+            catalogue.follow(fresh.catalogue_revision)
+        return catalogue
 
     def knows(self, item: str) -> bool:
-        return self._catalogue is not None and self._catalogue.model.items.number(item) is not None
+        return (model := self.loaded) is not None and model.items.number(item) is not None
 
     async def refresh(self) -> None:
         """Load the live model if it is new. If that fails, the old one serves on, or else an earlier one."""

@@ -19,8 +19,8 @@ _MALFORMED = "this is not valid HTTP; spaces and other signs in a URL must be pe
 
 
 class Protocol(HttpToolsProtocol):
-    _head_bytes = 0
-    _is_in_head = True
+    _unfinished = 0
+    """Bytes since the last that ended a request's headers or were of its body."""
     _deadline: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
@@ -36,24 +36,27 @@ class Protocol(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
-        # The parser would gather one header of any length before telling of it.
-        self._head_bytes += len(data) if self._is_in_head else 0
+        # The parser would gather one header or trailer of any length before telling of it.
+        self._unfinished += len(data)
         super().data_received(data)
-        if self._is_in_head and not self.transport.is_closing():
+        if self._unfinished and not self.transport.is_closing():
             self._await_head()
-            if self._head_bytes > MAX_URL_BYTES + MAX_HEADER_BYTES:
+            if self._unfinished > MAX_URL_BYTES + MAX_HEADER_BYTES:
                 self._refuse(self._too_long() or _too_many_headers())
 
-    def on_message_begin(self) -> None:
-        super().on_message_begin()
-        self._is_in_head = True
+    def on_body(self, body: bytes) -> None:
+        self._stop_waiting()
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self._stop_waiting()
+        super().on_message_complete()
 
     def on_url(self, url: bytes) -> None:
         if len(self.url) <= MAX_URL_BYTES:
             super().on_url(url)
 
     def on_headers_complete(self) -> None:
-        self._is_in_head, self._head_bytes = False, 0
         self._stop_waiting()
         if self._has_too_many_headers():
             raise ValueError("uvicorn answers a failed callback with `send_400_response`")
@@ -78,6 +81,7 @@ class Protocol(HttpToolsProtocol):
         self._deadline = self._deadline or self.loop.call_later(_SECONDS_FOR_HEAD, self.transport.close)
 
     def _stop_waiting(self) -> None:
+        self._unfinished = 0
         if self._deadline:
             self._deadline.cancel()
             self._deadline = None

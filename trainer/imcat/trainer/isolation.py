@@ -1,5 +1,6 @@
 """Fitting in a process of its own: torch and FAISS are not safe in one, and its memory is then given back."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -107,4 +108,6 @@ def _serve(parent: Connection, leads: bool) -> None:
                     parent.send(fit(team.from_leader(parent.recv()), parent.send))
                 except ImcatError as error:
                     parent.send(error)
+                # A learner refers to itself.
+                gc.collect()
         team.from_leader(None)

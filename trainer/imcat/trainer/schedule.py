@@ -26,6 +26,8 @@ _AFTER_AN_ERROR = 5.0
 _LOOKS_LEFT_TO_OTHERS = 3
 _RUNS_LOOKED_AT = 8
 _SECONDS_TO_STOP = 10
+_LOGGED = 3
+"""The exit status of a job that has said why it failed."""
 
 log = logging.getLogger(__name__)
 
@@ -50,11 +52,15 @@ class Schedule:
                 pause = _LOOK_EVERY
                 try:
                     if self._is_due(triggers, trainings) and (status := self._run_job()):
+                        if status != _LOGGED:
+                            log.error("The trainer died with status %s; the live model is unchanged", status)
                         trainings.notice_deaths(f"the trainer died with status {status}")
                         pause = _AFTER_AN_ERROR
                     self._beat()
-                except (ImcatError, OSError) as error:
-                    log.error("Cannot see whether to retrain: %s", error)
+                # Nothing would start this again.
+                except Exception as error:
+                    is_known = isinstance(error, ImcatError | OSError)
+                    log.error("Cannot see whether to retrain: %s", error, exc_info=not is_known)
                     pause = _AFTER_AN_ERROR
 
     @contextmanager
@@ -79,7 +85,7 @@ class Schedule:
         return self._looks_waited > _LOOKS_LEFT_TO_OTHERS
 
     def _run_job(self) -> int | None:
-        """Returns its exit status."""
+        """Returns its exit status, unless it was told to stop."""
         job = self._settings, self._device, self._only_requests
         process = multiprocessing.get_context("spawn").Process(target=_job, args=job, name="imcat-job")
         process.start()
@@ -92,9 +98,7 @@ class Schedule:
             process.join(_SECONDS_TO_STOP)
             process.kill()
             process.join()
-        if process.exitcode and not self._stop.is_set():
-            log.error("The trainer died with status %s; the live model is unchanged", process.exitcode)
-        return process.exitcode
+        return None if self._stop.is_set() else process.exitcode
 
 
 def _job(settings: Settings, device: Device, only_requests: bool) -> None:
@@ -118,7 +122,7 @@ def _job(settings: Settings, device: Device, only_requests: bool) -> None:
         return
     except (ImcatError, OSError) as error:
         log.error("Retraining failed: %s", error, extra={"fields": {"outcome": "failed"}})
-        return
+        sys.exit(_LOGGED)
     log.log(
         logging.INFO if model else logging.WARNING,
         "The candidate was %s%s",

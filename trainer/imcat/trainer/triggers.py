@@ -33,7 +33,8 @@ class Triggers:
             if reader.first_user() is None:
                 return None
             now, live = reader.standing(), name and self._sound(name)
-            last = runs[0] if runs and runs[0].state == "refused" else None
+            # A command's settings were not the ones that would be tried now.
+            last = next((run for run in runs if run.state == "refused" and run.cause != "command"), None)
             if not live:
                 return "no model" if not last or last.revision != now.revision else None
             since, revision, accepted = (

@@ -61,6 +61,7 @@ class Postgres(Backend):
             paramstyle="format",
             client_encoding="utf8",
             pool_pre_ping=True,
+            max_overflow=-1,
             hide_parameters=True,
         )
         event.listen(self.engine, "connect", _prepare)

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import delete, insert, select, update
 
-from imcat.core.errors import BusyError
+from imcat.core.errors import StoreError
 from imcat.core.store.database import Database
 from imcat.core.store.schema import state, trainings
 
@@ -74,8 +74,9 @@ class Trainings:
 
     def notice_deaths(self, reason: str = _DIED) -> None:
         """A training that is running though nobody holds the lease has failed."""
-        with suppress(BusyError), self._database.lock(LEASE, 0):
-            self._end_running(reason)
+        if any(run.state == "running" for run in self.recent(2)):
+            with suppress(StoreError), self._database.lock(LEASE, 0):
+                self._end_running(reason)
 
     def _end_running(self, reason: str) -> None:
         for run in self.recent(2):
