@@ -7,7 +7,7 @@ demo: setup  ## Serve a generated shop. ARGS='--port 8001' passes options on.
 	$(BIN)/imcat demo $(ARGS)
 
 test: setup
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=3 --dist=worksteal $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -2,12 +2,13 @@
 
 import argparse
 import os
+import secrets
 import socket
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -38,8 +39,13 @@ def import_split(split: Path, home: Path) -> None:
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """Below those that the system hands out, since a connection could take one before its server did."""
+    while True:
+        with (
+            suppress(OSError),
+            socket.create_server(("127.0.0.1", port := 10_000 + secrets.randbelow(22_000))),
+        ):
+            return port
 
 
 def eventually(condition: Callable[[], T], seconds: float = 120) -> T:

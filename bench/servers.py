@@ -45,15 +45,16 @@ class Server:
     def start(self) -> None:
         self.process = self.run(*self.words())
         eventually(lambda: self.process.poll() is not None or self.answers())
-        assert self.process.poll() is None, f"{self.words()[0]} did not start"
+        assert self.process.poll() is None, (self.folder / "log").read_text()[-2000:]
 
     def stop(self) -> None:
         self.process.send_signal(self.stop_signal)
         self.process.wait()
 
     def run(self, program: str, *words: object) -> subprocess.Popen:
-        quiet, command = subprocess.DEVNULL, [find_program(program) or program, *map(str, words)]
-        return subprocess.Popen(command, cwd=self.folder, user=self.user, stdout=quiet, stderr=quiet)
+        command = [find_program(program) or program, *map(str, words)]
+        with (self.folder / "log").open("a") as log:
+            return subprocess.Popen(command, cwd=self.folder, user=self.user, stdout=log, stderr=log)
 
     def words(self) -> list:
         raise NotImplementedError
@@ -94,7 +95,7 @@ class PostgresServer(Server):
         made = self.run(
             "initdb", "data", f"--username={role}", *options, "--locale-provider=icu", "--icu-locale=en"
         )
-        assert made.wait() == 0, "initdb failed"
+        assert made.wait() == 0, (self.folder / "log").read_text()
 
     def words(self) -> list:
         return ["postgres", "-D", "data", "-h", "127.0.0.1", "-p", self.port, "-k", ""]

@@ -12,6 +12,7 @@ from imcat.core.settings import load_settings
 from imcat.core.store import Database, Reader
 from imcat.index.catalogue import Catalogue
 from imcat.index.versions import Versions
+from imcat.trainer.isolation import one_fitter
 from tests.processes import imcat, needs, running_redis
 
 hypothesis_settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
@@ -101,6 +102,13 @@ def model(shop_home):
 def catalogue(shop_home, model):
     with Database(load_settings(home=shop_home)) as database, Reader(database) as reader:
         yield Catalogue(model, reader)
+
+
+@pytest.fixture(scope="module")
+def fitter():
+    """Saves importing torch for each fit."""
+    with one_fitter():
+        yield
 
 
 @pytest.fixture

@@ -41,7 +41,7 @@ def model(catalogue):
 def server(train_shop, name):
     home = train_shop(name, *MODELS[name].split())
     with (
-        running_redis(home) as cache,
+        running_redis() as cache,
         serving("serve", "--no-retrain", f"--home={home}", env={"IMCAT_REDIS_URL": cache.url}) as running,
     ):
         running.home = home

@@ -63,7 +63,7 @@ def test_a_damaged_file_is_named(model, versions, name):
 
 @pytest.mark.parametrize(("number", "age"), [(99, "a newer"), (1, "an older")])
 def test_another_format_is_refused_by_name(versions, number, age):
-    (versions.root / "other").mkdir(parents=True)
-    (versions.root / "other" / "manifest.json").write_text(json.dumps({"format": number}))
+    (versions.root / "20200101-000000").mkdir(parents=True)
+    (versions.root / "20200101-000000" / "manifest.json").write_text(json.dumps({"format": number}))
     with pytest.raises(ModelError, match=f"format {number}, from {age} imcat"):
-        versions.load("other")
+        versions.load("20200101-000000")

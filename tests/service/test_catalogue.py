@@ -11,7 +11,8 @@ from imcat.core.settings import load_settings
 from imcat.core.store import writing
 from imcat.index.folder import write_model
 from imcat.index.versions import Versions
-from imcat.trainer import job, schedule
+from imcat.trainer import job
+from imcat.trainer.triggers import Triggers
 from tests.histories import QUICK
 from tests.processes import imcat
 
@@ -106,7 +107,7 @@ def test_changes_during_training_and_imports_outlast_them(shop):
             [{"item": 3, "hidden": True}, {"item": 4, "deleted": True}, {"item": "late", "tags": ["camping"]}]
         )
 
-    model = job.train(
+    _, model, _ = job.train(
         load_settings(home=shop.home), QUICK.changed({"max_rounds": 1, "tag_trust": 1}), "cpu", meanwhile
     )
     eventually(lambda: shop.log().count(f"Serving the model {model.name}") == 2)
@@ -179,20 +180,20 @@ def test_any_id_works_for_an_item_and_a_user_on_every_route(server, id_):
         server.send_json("DELETE", "/items", item=item)
 
 
-def test_many_new_items_bring_the_next_training_forward(shop, settings):
+def test_many_new_items_bring_the_next_training_forward(shop, settings, database):
     shop.change([{"item": f"new {n}"} for n in range(MAX_OVERLAY)])
     shop.change([{"item": n, "title": "Changed"} for n in range(1, 481)])
-    assert not schedule._is_due(settings)
+    assert Triggers(settings, database).due([]) is None
     shop.change({"item": "one more"})
-    assert schedule._is_due(settings)
+    assert Triggers(settings, database).due([]) == "items"
 
 
-def test_items_stay_new_for_a_week_unless_there_are_too_many(home, settings, model, database):
+def test_items_stay_new_for_a_week_unless_there_are_too_many(home, settings, model, database, reader):
     now, watermark = datetime.now(UTC), model.manifest.training.watermark
     earlier = [(now - timedelta(days=days), watermark - days) for days in (8, 6)]
     training = model.manifest.training.model_copy(update={"predecessors": earlier})
-    Versions(settings.models).publish(lambda folder: write_model(folder, model, model.tags, training))
-    assert [revision for _, revision in job._predecessors(settings)] == [watermark - 6, watermark]
+    live = Versions(settings.models).publish(lambda folder: write_model(folder, model, model.tags, training))
+    assert [revision for _, revision in job.predecessors(live, reader)] == [watermark - 6, watermark]
     with writing(database) as writer:
         writer.edit_items([(f"new {n}", lambda _: Item()) for n in range(MAX_OVERLAY)])
-    assert job._predecessors(settings) == []
+    assert job.predecessors(live, reader) == []

@@ -13,6 +13,8 @@ from imcat.trainer.trials import Trial
 from tests.histories import QUICK, four_groups
 from tests.trainer.test_splitting import timed
 
+pytestmark = pytest.mark.usefixtures("fitter")
+
 
 def snapshot(histories, tags):
     return Snapshot(Standing(0, 0, 0, 0), None, histories, tags, {})

@@ -17,6 +17,8 @@ from tests.histories import QUICK, four_groups, liking
 
 TAGS = four_groups()[1]
 
+pytestmark = pytest.mark.usefixtures("fitter")
+
 
 def learnt(histories, tags=TAGS, **changes):
     return learn(Lesson.of(histories, tags, 0), replace(QUICK, **changes), "cpu", lambda _: None)

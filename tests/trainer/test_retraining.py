@@ -17,18 +17,11 @@ from imcat.trainer import gate, job
 from imcat.trainer.clustering import spherical_k_means
 from imcat.trainer.comparing import compared
 from imcat.trainer.config import TrainConfig
-from imcat.trainer.isolation import one_fitter
 from imcat.trainer.judging import top_lists
 from imcat.trainer.triggers import Triggers
 from tests.index.test_versions import copy_of
 
 pytestmark = pytest.mark.usefixtures("fitter", "home")
-
-
-@pytest.fixture(scope="module")
-def fitter():
-    with one_fitter():
-        yield
 
 
 def add(database, rows):

@@ -132,26 +132,15 @@ class Job:
         learnt, verdict = successor(snapshot, self._settings.type_weights, live, plan, report)
         if learnt is None:
             return Outcome("refused", None, verdict)
-        training = learnt.training.model_copy(update={"predecessors": self._predecessors(old)})
         report(Progress("Publishing", 0, 1))
         with self._database.lock(LOCK), Reader(self._database) as reader:
             self._check_lease()
             if reader.standing().epoch != snapshot.standing.epoch:
                 raise TrainingError("a backup was restored meanwhile")
+            earlier = predecessors(old, reader) if old else []
+            training = learnt.training.model_copy(update={"predecessors": earlier})
             model = publish(learnt._replace(training=training), self._versions)
             return Outcome("published" if self._versions.current() == model.name else "held", model, verdict)
-
-    def _predecessors(self, live: Model | None) -> list[tuple[datetime, int]]:
-        """Items that came under these models stay new. One interval is too short to earn likes in."""
-        if live is None:
-            return []
-        now, training = datetime.now(UTC), live.manifest.training
-        with Reader(self._database) as reader:
-
-            def is_past(model: tuple[datetime, int]) -> bool:
-                return now - model[0] > _NEW_FOR or reader.count_retagged(model[1]) > MAX_OVERLAY // 2
-
-            return list(dropwhile(is_past, [*training.predecessors, (now, training.watermark)]))
 
     def _noting(self, id_: int, report: Reporter) -> Callable[[Progress], None]:
         noted = 0.0
@@ -169,3 +158,13 @@ class Job:
     def _fail(self, id_: int, reason: str) -> None:
         with suppress(StoreError):
             self._trainings.finish(id_, "failed", reason=reason)
+
+
+def predecessors(live: Model, reader: Reader) -> list[tuple[datetime, int]]:
+    """Items that came under these models stay new. One training interval is too short to earn likes in."""
+    now, training = datetime.now(UTC), live.manifest.training
+
+    def is_past(model: tuple[datetime, int]) -> bool:
+        return now - model[0] > _NEW_FOR or reader.count_retagged(model[1]) > MAX_OVERLAY // 2
+
+    return list(dropwhile(is_past, [*training.predecessors, (now, training.watermark)]))
