@@ -30,7 +30,9 @@ def send(connection: HTTPConnection, method: str, path: str, body: object = None
     answer = connection.getresponse()
     content, seconds = answer.read(), time.perf_counter() - started
     assert answer.status < 300, content
-    return 1000 * seconds, content and json.loads(content)
+    return 1000 * seconds, json.loads(content) if answer.getheader(
+        "content-type"
+    ) == "application/json" else None
 
 
 def timed(*words: object) -> str:

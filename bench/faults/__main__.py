@@ -70,7 +70,7 @@ def main() -> None:
         with row(f"{options.kills} kills") as load:
             scenarios.kills(rig, load, islice(cycle(scenarios.VICTIMS), options.kills), 5)
         print(f"\nSlowest swap: {slowest:.1f} s. Trainings cut short: {load.counts['trainings cut short']}.")
-        print(f"The next training was {rig.retrain()['state']}.", *notes, sep="\n")
+        print("The next training: {state}; {reason}".format(**rig.retrain()), *notes, sep="\n")
     if harms:
         sys.exit("\n".join(harms))
 

@@ -176,7 +176,7 @@ def test_a_snapshot_is_of_one_moment_and_knows_what_came_later(database, reader)
     with reader.frozen():
         assert reader.standing().accepted == 4
         add(database, Interaction("w", "unseen"))
-        assert reader.snapshot(watermark).later == {1: {"new"}}
+        assert reader.snapshot(watermark).later == {1: {"new": False}}
     assert reader.count_users() == 3
 
 

@@ -86,6 +86,17 @@ def test_the_exam_is_of_new_likes_that_the_candidate_is_not_taught(database, rea
     assert not {"b", "c"} & {item for history in exam.taught for item in history.items}
 
 
+def test_likes_that_our_answers_led_to_are_asked_for_only_if_others_are_too_few(database, reader, model):
+    def asked():
+        cases = gate.set_exam(reader.snapshot(model.manifest.training.watermark), 0).cases
+        return {item for history in cases.wanted for item in history.items}
+
+    add(database, [(str(user), "shown", "like", None, 2e9, None, "an answer") for user in range(1, 41)])
+    assert asked() == {"shown"}
+    add(database, [(str(user), "found") for user in range(1, 41)])
+    assert asked() == {"found"}
+
+
 def test_after_an_erasure_it_starts_afresh_and_intents_keep_their_numbers(settings, database, model):
     manifest = settings.models / model.name / "manifest.json"
     quick = '"overrides": {"seed": 5, "max_rounds": 2, "tag_trust": 1}'

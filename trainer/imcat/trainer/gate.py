@@ -29,12 +29,18 @@ def set_exam(snapshot: Snapshot, seed: int) -> Exam:
     """The later half of each user's new likes.
 
     The candidate learns from the rest, so it has all that the live model had, and harm in new data shows.
+    Likes that the live model's own answers led to would flatter it, so they count only if others are too few.
     """
+    unprompted = _exam(snapshot, seed, with_prompted=False)
+    return unprompted if unprompted.cases else _exam(snapshot, seed, with_prompted=True)
+
+
+def _exam(snapshot: Snapshot, seed: int, *, with_prompted: bool) -> Exam:
     rng, exam = np.random.default_rng(seed), Exam(list(snapshot.histories), Cases([], []))
     for user in rng.permutation(list(snapshot.later)).tolist():
         history, later = snapshot.histories[user], snapshot.later[user]
         liked = history.liked
-        new = [item for item in liked if item in later]
+        new = [item for item in liked if item in later and (with_prompted or not later[item])]
         # An import with no times may be sorted by item, so only times say which came later.
         times = dict(zip(history.items, history.times, strict=True))
         new.sort(key=lambda item: (-times[item], rng.random()))

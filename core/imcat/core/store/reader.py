@@ -47,7 +47,7 @@ _HISTORY = driver_sql(
     select(*_EVENT).where(interactions.c.user_id == bindparam("user"), ~is_pending).order_by(*_OLDEST_FIRST)
 )
 _EVENTS = select(interactions.c.user_id, *_EVENT, interactions.c.revision).where(~is_pending)
-_BY_USER = _EVENTS.order_by(interactions.c.user_id, *_OLDEST_FIRST)
+_BY_USER = _EVENTS.add_columns(interactions.c.request).order_by(interactions.c.user_id, *_OLDEST_FIRST)
 _TAGS_JSON, _ATTRIBUTES_JSON = cast(items.c.tags, Text), cast(items.c.attributes, Text)
 _STATES = driver_sql(
     select(*items.c["id", "title", "hidden", "deleted", "revision", "tags_revision"], _TAGS_JSON).where(
@@ -122,8 +122,11 @@ class Snapshot:
     rule: RatingRule | None
     histories: list[History]
     tags: dict[str, list[str]]
-    later: dict[int, set[str]]
-    """By their place in `histories`, the items that users first met after a given revision."""
+    later: dict[int, dict[str, bool]]
+    """By their place in `histories`, the items that users first met after a given revision.
+
+    With whether one of our answers led to it.
+    """
 
 
 class Reader:
@@ -250,7 +253,8 @@ class Reader:
             histories, later = list[History](), {}
             for _, history, rows in self._judged(self.link.stream(_BY_USER)):
                 if since is not None and max(map(itemgetter(5), rows)) > since:
-                    later[len(histories)] = set(history.items) - {row[1] for row in rows if row[5] <= since}
+                    old, led = {row[1] for row in rows if row[5] <= since}, {row[1] for row in rows if row[6]}
+                    later[len(histories)] = {item: item in led for item in history.items if item not in old}
                 histories.append(history)
             met = set().union(*(history.items for history in histories))
             catalogue = self.link.stream(select(items.c.id, _TAGS_JSON, items.c.deleted))
