@@ -73,7 +73,9 @@ def _database(settings: Settings) -> Result:
     with Database(settings) as database, Reader(database) as reader:
         started = time.monotonic()
         with database.transaction() as connection:
-            connection.execute(update(state).values(revision=state.c.revision))
+            # SQLite would not write a row that is unchanged.
+            for step in (1, -1):
+                connection.execute(update(state).values(accepted=state.c.accepted + step))
         took = 1000 * (time.monotonic() - started)
         counts = f"{reader.count_users():,} users and {reader.count_items():,} items"
         return "ok", f"{database.name}, format {database.format}, has {counts}; a write took {took:.0f} ms"

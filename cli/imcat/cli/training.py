@@ -67,7 +67,9 @@ def announce(outcome: "Outcome") -> None:
 def _describe(model: "Model") -> None:
     training = model.manifest.training
     typer.echo(f"Model {model.name}: {len(model.items):,} items, {training.seconds} s on {training.device}")
-    if metrics := training.metrics:
+    if training.parent:
+        typer.echo(f"  started from {training.parent}")
+    elif metrics := training.metrics:
         typer.echo(
             f"  held-out recall@20 {metrics['recall@20']:.3f} for {metrics['users']:,} users "
             f"(popular items: {metrics['popular_recall@20']:.3f})"

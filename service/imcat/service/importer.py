@@ -1,6 +1,7 @@
 """Importing an upload in a process of its own, so that requests go on and its memory is given back."""
 
 import asyncio
+import logging.config
 import multiprocessing
 import re
 import tempfile
@@ -11,6 +12,7 @@ from typing import Any
 from imcat.core.errors import InputError, OverloadError, StoreError
 from imcat.core.files.reading import Reading
 from imcat.core.files.source import Source, path_of
+from imcat.core.logs import log_config
 from imcat.core.settings import Settings
 from imcat.core.store import Database
 from imcat.service.parsing import Upload
@@ -65,6 +67,7 @@ def _import(
     from imcat.core.importing import import_tables
     from imcat.core.scales import Ratings
 
+    logging.config.dictConfig(log_config(settings))
     bad_rows: list[dict[str, Any]] = []
 
     def keep(row: BadRow) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 from http import HTTPStatus
+from typing import ClassVar
 
 from fastapi import Response
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -19,6 +20,8 @@ _MALFORMED = "this is not valid HTTP; spaces and other signs in a URL must be pe
 
 
 class Protocol(HttpToolsProtocol):
+    _busy: ClassVar[set["Protocol"]] = set()
+    """Those with a request that was let in. uvicorn's tasks would also count those that are being shed."""
     _unfinished = 0
     """Bytes since the last that ended a request's headers or were of its body."""
     _deadline: asyncio.TimerHandle | None = None
@@ -32,6 +35,7 @@ class Protocol(HttpToolsProtocol):
             self._await_head()
 
     def connection_lost(self, exc: Exception | None) -> None:
+        self._busy.discard(self)
         self._stop_waiting()
         super().connection_lost(exc)
 
@@ -61,9 +65,15 @@ class Protocol(HttpToolsProtocol):
         if self._has_too_many_headers():
             raise ValueError("uvicorn answers a failed callback with `send_400_response`")
         # Counted here, since a request that needs no waiting is over before middleware sees the next.
-        if len(self.tasks) >= self._most:
+        if len(self._busy) >= self._most:
             self.scope["overloaded"] = True  # type: ignore[typeddict-unknown-key]
+        else:
+            self._busy.add(self)
         super().on_headers_complete()
+
+    def on_response_complete(self) -> None:
+        self._busy.discard(self)
+        super().on_response_complete()
 
     def send_400_response(self, msg: str) -> None:
         headers = _too_many_headers() if self._has_too_many_headers() else None

@@ -140,7 +140,9 @@ class Job:
             earlier = predecessors(old, reader) if old else []
             training = learnt.training.model_copy(update={"predecessors": earlier})
             model = publish(learnt._replace(training=training), self._versions)
-            return Outcome("published" if self._versions.current() == model.name else "held", model, verdict)
+            is_live = self._versions.current() == model.name
+        report(Progress("Publishing", 1, 1))
+        return Outcome("published" if is_live else "held", model, verdict)
 
     def _noting(self, id_: int, report: Reporter) -> Callable[[Progress], None]:
         noted = 0.0
