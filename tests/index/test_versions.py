@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from imcat.core.errors import ModelError
+from imcat.core.errors import ImcatError, ModelError
 from imcat.index.folder import write_model
 from imcat.index.versions import Versions
 from imcat.trainer.judging import top_lists
@@ -65,5 +65,5 @@ def test_a_damaged_file_is_named(model, versions, name):
 def test_another_format_is_refused_by_name(versions, number, age):
     (versions.root / "20200101-000000").mkdir(parents=True)
     (versions.root / "20200101-000000" / "manifest.json").write_text(json.dumps({"format": number}))
-    with pytest.raises(ModelError, match=f"format {number}, from {age} imcat"):
+    with pytest.raises(ImcatError, match=f"format {number}, from {age} imcat"):
         versions.load("20200101-000000")

@@ -80,6 +80,8 @@ def test_a_bad_backup_is_named_and_changes_nothing(settings, database):
         back_up(settings, FILE)
     fill(database)
     back_up(settings, FILE)
+    with pytest.raises(InputError, match="exists and is not a backup"):
+        back_up(settings, settings.home / "imcat.db")
     before, whole = contents(settings), FILE.read_bytes()
     for content, message in (
         (whole[:-30], "not a whole backup"),

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from imcat.core.errors import ModelError
+from imcat.core.errors import FormatError, ModelError
 from imcat.core.interactions import Interaction
 from imcat.core.settings import load_settings
 from imcat.core.store import Reader, writing
@@ -148,6 +148,9 @@ def test_what_falls_due(settings, database, model):
     assert due([waiting]) == "request"
     failed = waiting._replace(state="failed", finished=time.time() - 10)
     assert [due([failed] * count, retrain_after=1) for count in (1, 2)] == ["interactions", None]
+    (settings.models / model.name / "manifest.json").write_text('{"format": 99}')
+    with pytest.raises(FormatError, match="format 99, from a newer imcat"):
+        due()
     shutil.rmtree(settings.models / model.name)
     assert due() == "no model"
 

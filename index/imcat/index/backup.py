@@ -6,14 +6,14 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from imcat.core.errors import FormatError, InputError, ModelError
+from imcat.core.errors import FormatError, InputError, ModelError, StoreError
 from imcat.core.settings import Settings
 from imcat.core.store import Database, Reader, copying
 from imcat.index.storage import flush
@@ -35,6 +35,8 @@ class Copied(NamedTuple):
 
 def back_up(settings: Settings, path: Path) -> Copied:
     """Of one moment, while writes go on. The file appears once it is whole, for only its owner to read."""
+    if path.exists() and not (path.is_file() and _may_replace(path)):
+        raise InputError(f"{path} exists and is not a backup, so it is not replaced")
     versions = Versions.of(settings)
     with (
         Database(settings) as database,
@@ -82,8 +84,14 @@ def restore(settings: Settings, path: Path, *, overwrite: bool) -> Copied:
         try:
             with database.lock(LOCK):
                 return copied._replace(model=versions.publish(unpack, despite_hold=True).name)
-        except ModelError as error:
+        except (ModelError, FormatError, StoreError) as error:
             return copied._replace(model_fault=str(error))
+
+
+def _may_replace(path: Path) -> bool:
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return _CONTENTS in archive.namelist()
+    return not path.stat().st_size
 
 
 def _write_table(archive: zipfile.ZipFile, reader: Reader, name: str) -> int:

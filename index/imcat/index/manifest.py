@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from pydantic import AwareDatetime, BaseModel
 
-from imcat.core.errors import ModelError
+from imcat.core.errors import FormatError, ModelError
 
 FORMAT = 4
 FILE = "manifest.json"
@@ -99,10 +99,12 @@ class Manifest(BaseModel, frozen=True):
             raise ModelError(f"the model {name} has no {FILE}")
         try:
             document = json.loads(content)
-            if document["format"] != FORMAT:
-                age = "a newer" if document["format"] > FORMAT else "an older"
+            # Not a `ModelError`, for which a schedule would train a replacement.
+            if document["format"] > FORMAT:
+                raise FormatError(f"the model {name}", document["format"], FORMAT)
+            if document["format"] < FORMAT:
                 raise ModelError(
-                    f"the model {name} has format {document['format']}, from {age} imcat; "
+                    f"the model {name} has format {document['format']}, from an older imcat; "
                     f"this one reads format {FORMAT}, which `imcat train` writes"
                 )
             return cls.model_validate(document)

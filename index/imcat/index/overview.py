@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from imcat.core.errors import ModelError
+from imcat.core.errors import FormatError, ModelError
 from imcat.core.store import Database
 from imcat.core.store.trainings import Run, Trainings
 from imcat.index.versions import Versions
@@ -32,6 +32,6 @@ def described(run: Run) -> dict[str, Any]:
 def _version(versions: Versions, name: str) -> dict[str, Any]:
     try:
         found = versions.manifest(name)
-    except ModelError as error:
+    except (ModelError, FormatError) as error:
         return {"model": name, "error": str(error)}
     return {"model": name, "created": found.created, **found.training.model_dump(include=_OF_TRAINING)}

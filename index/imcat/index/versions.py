@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from imcat.core.errors import ImcatError, ModelError, NotFoundError
+from imcat.core.errors import FormatError, ImcatError, ModelError, NotFoundError
 from imcat.core.settings import KEEP_MODELS, Settings
 from imcat.index import manifest
 from imcat.index.folder import load_model
@@ -73,7 +73,7 @@ class Versions:
     def latest_sound(self, before: str) -> Model | None:
         """Of those older than that one."""
         for name in reversed(self.names()):
-            with suppress(ModelError):
+            with suppress(ModelError, FormatError):
                 if name < before or not _NAME.fullmatch(before):
                     return self.load(name)
         return None

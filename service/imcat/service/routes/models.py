@@ -1,9 +1,10 @@
 """The models' versions and trainings."""
 
 import asyncio
+import time
 from collections.abc import Callable
 
-from imcat.core.errors import ConflictError, ModelError
+from imcat.core.errors import ConflictError, FormatError, ModelError
 from imcat.core.store.backend import WRITE_TIMEOUT
 from imcat.core.store.trainings import Trainings
 from imcat.index.overview import described, overview
@@ -32,7 +33,7 @@ async def activate_model(worker: Worker, query: requests.OneModel) -> Document:
     """Roll back or forward. Any but the newest is then held: no retraining replaces it."""
     try:
         return await _change(worker, lambda: worker.model.versions.activate(query.model))
-    except ModelError as error:
+    except (ModelError, FormatError) as error:
         raise ConflictError(str(error), "model") from None
 
 
@@ -47,6 +48,11 @@ async def _change(worker: Worker, change: Callable[[], None]) -> Document:
         with worker.database.lock(LOCK, WRITE_TIMEOUT):
             change()
 
+    before = worker.model.loaded
     await asyncio.to_thread(locked)
+    started = time.monotonic()
     await worker.model.refresh()
+    if worker.model.loaded is not before:
+        # By then the other workers will have seen the pointer, and have had as long as this one to load.
+        await asyncio.sleep(1.5 * worker.model.versions.storage.poll_seconds + time.monotonic() - started)
     return await list_models(worker)
