@@ -5,6 +5,7 @@ import re
 import select
 import signal
 import socket
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -69,11 +70,12 @@ def test_overload_is_shed_and_a_shutdown_finishes_what_was_taken(home, reader):
             assert refused.recv(12) == b"HTTP/1.1 503"
             server.record({"user": "small", "item": "1"})
 
-        burst = [connected(server, stack) for _ in range(60)]
-        server.json("/health/live")
+        # They all arrive while it is busy.
         server.process.send_signal(signal.SIGSTOP)
+        burst = [connected(server, stack) for _ in range(60)]
         for connection in burst:
             connection.sendall(b"GET /popular HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        time.sleep(0.2)
         server.process.send_signal(signal.SIGCONT)
         assert {connection.recv(12)[-3:] for connection in burst} == {b"200", b"503"}
 

@@ -72,6 +72,7 @@ def _run(settings: Settings) -> None:
         proxy_headers=False,
         server_header=False,
         http="imcat.service.protocol:Protocol",
+        loop="imcat.service.loop:Loop",
         ws="none",
         timeout_graceful_shutdown=30,
         timeout_worker_healthcheck=30,
