@@ -2,15 +2,17 @@
 
 import shutil
 import time
+from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from imcat.core.catalogue import Item
 from imcat.core.errors import FormatError, ModelError
 from imcat.core.interactions import Interaction
 from imcat.core.settings import load_settings
-from imcat.core.store import Reader, writing
+from imcat.core.store import Database, Reader, writing
 from imcat.core.store.trainings import Trainings
 from imcat.index.versions import Versions
 from imcat.trainer import gate, job
@@ -153,6 +155,18 @@ def test_what_falls_due(settings, database, model):
         due()
     shutil.rmtree(settings.models / model.name)
     assert due() == "no model"
+
+
+def test_a_command_waits_for_a_scheduled_training_and_the_first_tags_make_one_due():
+    with Database(settings := load_settings(home="small")) as database, ExitStack() as scheduled:
+        add(database, [("u", "a"), ("u", "b"), ("v", "a")])
+        scheduled.enter_context(job.lease(database))
+        Trainings(database).start("no model")
+        assert job.train(settings, None, "cpu", lambda _: scheduled.close()).state == "published"
+        for tags, cause in ((set(), None), ({"x"}, "items")):
+            with writing(database) as writer:
+                writer.edit_items([("a", lambda _, tags=tags: Item(tags=tags))])
+            assert Triggers(settings, database).due([]) == cause
 
 
 def test_a_model_that_cannot_be_written_is_a_visible_failure(settings, database, model):

@@ -39,7 +39,7 @@ class Protocol(HttpToolsProtocol):
         self._stop_waiting()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         # The parser would gather one header or trailer of any length before telling of it.
         self._unfinished += len(data)
         super().data_received(data)

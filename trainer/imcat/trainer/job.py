@@ -65,11 +65,11 @@ def is_up_to_date(settings: Settings) -> bool:
 
 
 @contextmanager
-def lease(database: Database, work: str = LEASE) -> Iterator[Check]:
+def lease(database: Database, work: str = LEASE, wait: float | None = _LEASE_WAIT) -> Iterator[Check]:
     """One at a time, across all hosts. It is freed if its holder dies."""
     with ExitStack() as stack:
         try:
-            check = stack.enter_context(database.lock(work, _LEASE_WAIT))
+            check = stack.enter_context(database.lock(work, wait))
         except BusyError:
             raise TrainingError(
                 f"another {work} is already running for the database {database.name}"
@@ -81,7 +81,16 @@ def train(
     settings: Settings, config: TrainConfig | None, device: Device, report: Reporter, *, force: bool = False
 ) -> Outcome:
     """Afresh with `config`; or without one, as the live model was, and from it where that will do."""
-    with Database(settings) as database, lease(database) as check_lease:
+    with Database(settings) as database, ExitStack() as stack:
+        try:
+            check_lease = stack.enter_context(lease(database))
+        except TrainingError:
+            # The user did not start a scheduled one, and cannot know when it ends.
+            runs = Trainings(database).recent(2)
+            if not any(run.state == "running" and run.cause != "command" for run in runs):
+                raise
+            report(Progress("Waiting for a scheduled training", 0, 1))
+            check_lease = stack.enter_context(lease(database, wait=None))
         return Job(settings, database, check_lease).run("command", config, device, report, force=force)
 
 

@@ -49,6 +49,7 @@ _HISTORY = driver_sql(
 _EVENTS = select(interactions.c.user_id, *_EVENT, interactions.c.revision).where(~is_pending)
 _BY_USER = _EVENTS.add_columns(interactions.c.request).order_by(interactions.c.user_id, *_OLDEST_FIRST)
 _TAGS_JSON, _ATTRIBUTES_JSON = cast(items.c.tags, Text), cast(items.c.attributes, Text)
+_HAS_TAGS = _TAGS_JSON != "[]"
 _STATES = driver_sql(
     select(*items.c["id", "title", "hidden", "deleted", "revision", "tags_revision"], _TAGS_JSON).where(
         items.c.revision > bindparam("since")
@@ -208,7 +209,7 @@ class Reader:
 
     def tagged_among(self, ids: Iterable[str]) -> dict[str, bool]:
         """Those in the catalogue, and whether each has a tag."""
-        query = select(items.c.id, _TAGS_JSON != "[]")
+        query = select(items.c.id, _HAS_TAGS)
         found = (self._query(query.where(items.c.id.in_(chunk))) for chunk in chunks(ids))
         return {id_: has_tags for rows in found for id_, has_tags in rows}
 
@@ -239,9 +240,10 @@ class Reader:
         """Of the items changed after that revision of the catalogue."""
         return ((id_, orjson.loads(text)) for id_, text in self._rows(_ATTRIBUTES, since))
 
-    def count_retagged(self, revision: int) -> int:
+    def count_retagged(self, revision: int, *, only_with_tags: bool = False) -> int:
         """How many items were added or retagged after that revision of the store."""
-        return self._count(items, items.c.tags_revision >= (revision + 1) << RANDOM_BITS, ~items.c.deleted)
+        later = items.c.tags_revision >= (revision + 1) << RANDOM_BITS
+        return self._count(items, later, ~items.c.deleted, *[_HAS_TAGS] * only_with_tags)
 
     def frozen(self) -> AbstractContextManager[None]:
         """Within the block, every call sees the store at one revision."""
