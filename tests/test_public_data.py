@@ -25,7 +25,7 @@ def test_the_main_job_on_movielens(public_data):
     assert "100,836 new interactions" in summary
     assert "48,580 of 100,836 are liked" in summary
     imcat("import", "items", *files[1:])
-    train("max_rounds=8")
+    train("max_rounds=15")
     with serving("up", *files) as server:
         films = server.json("/recommend/1")["items"]
         assert [film["title"][-1] for film in films] == [")"] * 10

@@ -18,6 +18,8 @@ def test_schemathesis_finds_no_failure_and_no_mismatch(shop):
         "run",
         f"{shop.base_url}/openapi.json",
         *CHECKS,
+        # It would keep a trainer busy. The client's test checks its answer.
+        "--exclude-operation-id=retrain",
     ]
     options = ["--phases=coverage,fuzzing", "--max-examples=10", "--seed=0", "--generation-database=none"]
     done = subprocess.run(command + options, capture_output=True, text=True)

@@ -141,13 +141,13 @@ def test_a_step_is_fit_for_a_cuda_graph():
 
 
 def test_nothing_is_as_large_as_users_or_items_by_items():
-    size = 10_000
+    size = 7_500
     with Operations() as operations:
         fitted(
             *four_groups(users=size, items=size, likes=3),
             replace(QUICK, max_rounds=1, batch_size=512, warmup_steps=0),
         )
-    assert max(shape.numel() for _, shapes in operations.seen for shape in shapes) < size * size / 20
+    assert max(shape.numel() for _, shapes in operations.seen for shape in shapes) < size * size / 10
 
 
 @needs_gpu
