@@ -42,7 +42,7 @@ class Process:
         return [parent, *parent.children(recursive=True)]
 
     def spawned(self) -> list[psutil.Process]:
-        """A server's workers, or a trainer's job and its fit."""
+        """A trainer's job and its fit."""
         found = []
         for child in self.family()[1:]:
             with suppress(psutil.Error):
@@ -64,6 +64,15 @@ class Replica(Process):
             timeout=60,
             trust_env=False,
         )
+
+    def spawned(self) -> list[psutil.Process]:
+        """Only the workers. It may also be starting a training that the scheduler was slow to take."""
+        log = self.log.read_text()
+        return [child for child in super().spawned() if f"Started server process [{child.pid}]" in log]
+
+    def has_started(self, count: int) -> bool:
+        assert self.process.poll() is None, self.log.read_text()[-3000:]
+        return self.starts() >= count
 
     def starts(self) -> int:
         return self.log.read_text().count("startup complete") if self.log.exists() else 0

@@ -62,7 +62,7 @@ def kills(rig: Rig, load: Load, victims: Iterable[str], longest_wait: float) -> 
                 eventually(lambda orphans=orphans: not any(map(_is_running, orphans)))
             if victim != "worker":
                 replica.start()
-            eventually(lambda expected=expected: replica.starts() >= expected)
+            eventually(lambda expected=expected: replica.has_started(expected))
         load.goes_on()
 
 
@@ -121,7 +121,7 @@ def postgres_restart(rig: Rig, load: Load, postgres: PostgresServer, seconds: fl
     _see_a_write_refused(rig, load)
     time.sleep(seconds)
     postgres.start()
-    eventually(lambda: replica.starts() >= expected)
+    eventually(lambda: replica.has_started(expected))
 
 
 def full_disk(rig: Rig, load: Load, seconds: float) -> None:

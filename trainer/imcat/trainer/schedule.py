@@ -23,7 +23,7 @@ from imcat.trainer.triggers import Triggers
 _LOOK_EVERY = 1.0
 _AFTER_AN_ERROR = 5.0
 # Long enough for a scheduler, which may have the GPU, to take a request first.
-_LOOKS_LEFT_TO_OTHERS = 3
+_LOOKS_LEFT_TO_OTHERS = 8
 _RUNS_LOOKED_AT = 8
 _SECONDS_TO_STOP = 10
 _LOGGED = 3
