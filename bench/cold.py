@@ -72,7 +72,7 @@ def measure(split: Path) -> list[str]:
     likes = (old_users @ data.train @ old).tocsr()
     has_likes = diags(likes.getnnz(axis=1) > 0, dtype=np.float32)
     valid, test = ((has_likes @ part @ new).tocsr() for part in (data.valid, data.test))
-    numbers = np.array(model.items.places(np.array(data.items)[new_items]))
+    numbers = model.items.places(np.array(data.items)[new_items].tolist())
 
     def served(users: np.ndarray) -> np.ndarray:
         scores = np.zeros((len(users), len(data.items)))

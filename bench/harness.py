@@ -12,6 +12,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
+import psutil
+
 T = TypeVar("T")
 
 IMCAT = Path(sys.executable).with_name("imcat")
@@ -26,16 +28,34 @@ def arguments(description: str | None, splits: Sequence[str]) -> argparse.Argume
     return parser
 
 
-def imcat(*words: object) -> str:
-    done = subprocess.run([IMCAT, *map(str, words)], capture_output=True, text=True)
+def imcat(*words: object, env: Mapping[str, str] | None = None) -> str:
+    done = subprocess.run(
+        [IMCAT, *map(str, words)], env={**os.environ, **(env or {})}, capture_output=True, text=True
+    )
     if done.returncode:
         sys.exit(done.stderr)
     return done.stdout
 
 
+def cost_of(*words: object) -> tuple[float, int]:
+    """A command's seconds, and the most bytes that it and its children held at once."""
+    started, peak = time.perf_counter(), 0
+    with psutil.Popen(
+        [IMCAT, *map(str, words)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as command:
+        while command.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(each.memory_info().rss for each in [command, *command.children(True)]))
+            time.sleep(0.1)
+    if command.returncode:
+        sys.exit(f"imcat {words[0]} failed with status {command.returncode}")
+    return time.perf_counter() - started, peak
+
+
 def import_split(split: Path, home: Path) -> None:
     imcat("import", "interactions", split / "train.csv.gz", "--home", home)
-    imcat("import", "items", split / "tags.csv.gz", "--home", home)
+    if (split / "tags.csv.gz").exists():
+        imcat("import", "items", split / "tags.csv.gz", "--home", home)
 
 
 def free_port() -> int:

@@ -10,20 +10,15 @@ The removal test is passed if the first lowers the score more.
 
 import math
 import random
-import subprocess
-import sys
 import tempfile
-import time
 from collections import Counter
-from contextlib import suppress
 from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
 import httpx
-import psutil
 
-from bench.harness import IMCAT, arguments, import_split, listening, print_header, print_row
+from bench.harness import IMCAT, arguments, cost_of, import_split, listening, print_header, print_row
 from imcat.core.files.columns import INTERACTIONS, ITEMS
 from imcat.core.files.interactions import InteractionFile
 from imcat.core.files.items import ItemFile, read_catalogue
@@ -79,21 +74,6 @@ def measure_agreement(client: httpx.Client, split: Path, users: int) -> Agreemen
         [len(names) / len(cluster_of) for names in clusters],
         sum(removals) / len(removals),
     )
-
-
-def cost_of(*words: object) -> tuple[float, int]:
-    """A command's seconds, and the most bytes that it and its children held at once."""
-    started, peak = time.perf_counter(), 0
-    with psutil.Popen(
-        [IMCAT, *map(str, words)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    ) as command:
-        while command.poll() is None:
-            with suppress(psutil.Error):
-                peak = max(peak, sum(each.memory_info().rss for each in [command, *command.children(True)]))
-            time.sleep(0.1)
-    if command.returncode:
-        sys.exit(f"imcat {words[0]} failed with status {command.returncode}")
-    return time.perf_counter() - started, peak
 
 
 def main() -> None:

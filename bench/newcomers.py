@@ -24,9 +24,9 @@ DIVERSITIES = (0.5, 1)
 def top_20s(stock: Stock, known: list, diversity: float = 0) -> list[Ranking]:
     rankings = []
     for orders in map(Orders, in_batches(stock, known)):
-        lists = orders.whole(None, False, np.ones(stock.size, bool))
+        lists = [order.items for order in orders.among(None, False, np.ones(stock.size, bool), stock.size)]
         spread = diversified(orders, lists, 20, diversity) if diversity else lists
-        rankings += orders.rankings([items[:20] for items in spread], None)
+        rankings += [picks.named(stock) for picks in orders.picks([items[:20] for items in spread], None)]
     return rankings
 
 
@@ -44,7 +44,7 @@ def measure(split: Path) -> tuple[list[str], list[str]]:
     def among_new(users: np.ndarray) -> np.ndarray:
         scores = np.zeros((len(users), len(data.items)))
         batches = in_batches(stock, histories(data, likes, seen, users))
-        merits = np.vstack([Orders(tastes).scorer.sweep(stock.learnt, None) for tastes in batches])
+        merits = np.vstack([Orders(tastes).scorer.added_merits(None) for tastes in batches])
         scores[:, is_new] = merits[:, stock.places(new) - stock.learnt]
         return scores
 

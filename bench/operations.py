@@ -9,13 +9,14 @@ from statistics import median
 from time import perf_counter
 
 from bench.harness import IMCAT, arguments, imcat, import_split, listening, print_header, print_row
-from bench.routes import send, timed
+from bench.routes import seconds, send, timed
 from bench.servers import PostgresServer
 
 REQUESTS = 100
 
 
 def measure(split: Path, home: Path) -> Iterator[tuple[str, str]]:
+    yield "`imcat --help`", f"{median(seconds('--help') for _ in range(5)):.2f} s"
     started = perf_counter()
     import_split(split, home)
     yield "`imcat import`, likes and tags", f"{perf_counter() - started:.1f} s"

@@ -45,14 +45,21 @@ def bm25(likes: Likes, _tags: sparse.csr_matrix, neighbours: int, k1: float, b: 
 
 
 def lightfm(
-    likes: Likes, tags: sparse.csr_matrix, components: int, own_vectors: bool, tag_weight: float, rate: float
+    likes: Likes,
+    tags: sparse.csr_matrix,
+    components: int,
+    own_vectors: bool,
+    tag_weight: float,
+    rate: float,
+    stride: int = _LIGHTFM_STRIDE,
+    threads: int = 1,
 ) -> Iterator[Scorer]:
-    """WARP, after every five epochs."""
+    """WARP, after every `stride` epochs."""
     features = [sparse.eye(likes.shape[1])] * own_vectors + [tag_weight * _unit_tf_idf(tags)]
     items = sparse.hstack(features, "csr", np.float32)
     model = LightFM(components, loss="warp", learning_rate=rate, random_state=0)
-    for _ in range(_LIGHTFM_EPOCHS // _LIGHTFM_STRIDE):
-        model.fit_partial(likes, item_features=items, epochs=_LIGHTFM_STRIDE)
+    for _ in range(_LIGHTFM_EPOCHS // stride):
+        model.fit_partial(likes, item_features=items, epochs=stride, num_threads=threads)
         biases, vectors = model.get_item_representations(items)
         tastes = model.user_embeddings.copy()
         yield lambda users, u=tastes, v=vectors, b=biases: u[users] @ v.T + b

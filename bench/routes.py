@@ -35,10 +35,14 @@ def send(connection: HTTPConnection, method: str, path: str, body: object = None
     ) == "application/json" else None
 
 
-def timed(*words: object) -> str:
+def seconds(*words: object) -> float:
     started = time.perf_counter()
     imcat(*words)
-    return f"{time.perf_counter() - started:.1f} s"
+    return time.perf_counter() - started
+
+
+def timed(*words: object) -> str:
+    return f"{seconds(*words):.1f} s"
 
 
 def requests(items: list[str], tags: list[str], cursor: Callable[[str], str]) -> dict[str, Request]:

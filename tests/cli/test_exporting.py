@@ -66,5 +66,8 @@ def test_errors_are_messages(arguments, message):
 @pytest.mark.skipif(not faiss.get_num_gpus(), reason="no GPU that FAISS can use")
 def test_a_gpu_finds_nearly_the_same_lists(model):
     histories = [liking([str(n), str(n + 1)]) for n in range(1, 480, 5)]
-    both = (top_lists(one, histories) for one in (model, replace(model, indexes=model.indexes.on_any_gpu())))
+    both = (
+        top_lists(one, histories)
+        for one in (model, replace(model, indexes=model.indexes.on_any_gpu(model.embeddings)))
+    )
     assert np.mean([len(set(ours) & set(theirs)) for ours, theirs in zip(*both, strict=True)]) > 19.5

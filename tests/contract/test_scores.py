@@ -39,7 +39,9 @@ def test_a_head_is_the_start_of_the_whole_order(catalogue, model, history, inten
     orders, intent = Orders(tastes_of(catalogue, history)), within(model, intent)
     [head] = orders.heads(intent, allow_seen)
     assert len(head.items) > 40
-    assert from_whole(catalogue, Listing(len(head.items), intent, allow_seen), orders)[0].ranking == head
+    assert from_whole(catalogue, Listing(len(head.items), intent, allow_seen), orders)[
+        0
+    ].ranking == head.named(catalogue.stock)
 
 
 @few
@@ -115,4 +117,4 @@ def test_the_places_that_a_reach_calls_unmoved_are_so(model, history, tags, inte
     [reach] = before.scorer.reaches(intent := within(model, intent))
     [old], [new] = before.heads(intent), Orders(Tastes(stock, [history])).heads(intent)
     unmoved = Arrivals.of(stock.shelves[1], np.arange(len(tags))).unmoved(reach)
-    assert old.items[:unmoved] == new.items[:unmoved]
+    assert old.items[:unmoved].tolist() == new.items[:unmoved].tolist()

@@ -21,4 +21,4 @@ def test_a_typical_new_item_ranks_with_its_hobby_even_for_someone_who_has_all_of
     stock = stock_with(model, [sorted(model.tag_vocabulary.numbers(hobby.tags[:3])) for hobby in HOBBIES])
     fans = [liking(str(60 * number + n) for n in range(1, met + 1)) for number in range(8)]
     for number, head in enumerate(Orders(Tastes(stock, fans)).heads(depth=70 - met)):
-        assert [item for item in head.items if item.startswith("new")][:1] == [f"new {number:02}"]
+        assert [item for item in stock.ids(head.items) if item.startswith("new")][:1] == [f"new {number:02}"]

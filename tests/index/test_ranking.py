@@ -52,7 +52,7 @@ def hobbies(items):
 def test_an_intents_list_is_by_that_intents_part_of_the_blend(catalogue, model, history, intent):
     blend = Scorer(tastes_of(catalogue, history)).blend
     parts = (blend.gates(EVERY_ITEM) * blend.by_intent(EVERY_ITEM)[..., intent]).sum(axis=0)[0]
-    merits = parts + model.intent_baselines[intent]
+    merits = parts + model.baselines_of(slice(None), intent)
     found = model.items.numbers(listed(catalogue, history, 20, intent).items)
     unseen = np.delete(merits, model.items.numbers(history.items))
     np.testing.assert_allclose(merits[found], np.sort(unseen)[::-1][:20], atol=1e-4)

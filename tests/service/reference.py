@@ -85,7 +85,11 @@ class Reference:
     def page(self, model, route, subject, options, served):
         """Its entries, without their intents, and whether there is more."""
         stock, history, tags = self.asker(model, route, subject)
-        orders, ids, intent = Orders(Tastes(stock, [history], tags)), stock.ids, options.get("intent")
+        orders, ids, intent = (
+            Orders(Tastes(stock, [history], tags)),
+            stock.ids(np.arange(stock.size)),
+            options.get("intent"),
+        )
         scores, merits = self._scores(orders, route, intent)
         allow_seen = options.get("allow_seen") and route != "similar"
         barred = {item for item, strength in zip(*history[:2], strict=True) if strength < 0 or not allow_seen}
@@ -107,14 +111,14 @@ class Reference:
 
     def _scores(self, orders, route, intent):
         stock = orders.tastes.stock
+        items = np.arange(stock.size)
         if orders.tastes.personal[0]:
-            [scores] = orders.scorer.scores(np.arange(stock.size)[None]).tolist()
-            return scores, scores if intent is None else orders.scorer.sweep(0, intent)[0].tolist()
-        scores = popular = stock.popular.scores.tolist()
+            return [orders.scorer.scores(items[None], one)[0].tolist() for one in (None, intent)]
+        scores = popular = stock.popular.scores.take(items).tolist()
         if route == "trending":
             heat = Counter()
             for user in sorted(self.events):
                 for item, strength in zip(*self.history(user)[:2], strict=True):
                     heat[item] += max(strength, 0)
-            scores = [float(np.float32(heat[id_])) for id_ in stock.ids]
-        return scores, list(zip((stock.homes == intent).tolist(), scores, popular, strict=True))
+            scores = [float(np.float32(heat[id_])) for id_ in stock.ids(items)]
+        return scores, list(zip((stock.homes.take(items) == intent).tolist(), scores, popular, strict=True))

@@ -183,5 +183,6 @@ def test_a_body_that_is_cut_off_stores_nothing(server):
 
 
 def test_unknown_routes_and_methods_are_problems_too(server):
-    assert server.get("/nowhere").json()["status"] == server.delete("/users/1%0A").json()["status"] == 404
+    assert server.get("/nowhere").json()["status"] == 404
+    assert "control characters" in server.delete("/users/1%0A").json()["detail"]
     assert server.delete("/intents").json()["status"] == 405

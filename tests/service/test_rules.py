@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from bench.harness import eventually
-from imcat.core.ids import Vocabulary
 from imcat.index.arrays import Neighbours
 from imcat.index.search import Indexes
 from imcat.index.versions import Versions
+from imcat.index.vocabulary import Vocabulary
 from tests.index.test_versions import copy_of
 from tests.processes import site
 

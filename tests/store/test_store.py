@@ -216,3 +216,25 @@ def test_broken_connections_are_made_again_but_a_lost_lock_is_an_error(database,
             check()
     add(database, Interaction("u", "b"))
     assert reader.history("u").items == ["a", "b"]
+
+
+def test_batches_that_go_in_together_are_counted_as_if_in_turn(database, reader):
+    like = Interaction
+    batches = [
+        [like("u", "a"), like("u", "a")],
+        [],
+        [like("u", "a"), like("v", "a", id="1")],
+        [like("w", "b", id="1")],
+    ]
+    batches += [[like("v", str(n)) for n in range(250)], [like("gone", "a", time=1), like("gone", "b")]]
+    with writing(database) as writer:
+        writer.erase("gone")
+        assert writer.add_batches(batches) == [(1, 1), (0, 0), (1, 1), (0, 1), (250, 0), (1, 1)]
+    histories = reader.histories_of(["w", "gone", "v", "u", "gone"])
+    assert [len(history.items) for history in histories] == [0, 1, 251, 1, 1]
+    assert [fresh.stamp is None for fresh in reader.freshnesses(["u", "nobody", None, "v"])] == [
+        False,
+        True,
+        True,
+        False,
+    ]

@@ -78,7 +78,9 @@ def test_items_that_nobody_has_liked_reach_those_who_like_their_tags():
     histories, tags = four_groups(users=400, likes=30)
     model = learnt(histories, tags | {f"new {n}": tags[str(n)] for n in range(8)}).model
     for user, ranking in enumerate(Orders(Tastes(Stock(model), histories[:8])).heads(depth=30 + 2)):
-        assert groups_of(item[4:] for item in ranking.items if item.startswith("new")) == {user % 4}
+        assert groups_of(item[4:] for item in model.items.at(ranking.items) if item.startswith("new")) == {
+            user % 4
+        }
 
 
 def test_one_like_is_trusted_less_than_many_though_the_log_has_no_such_user():
@@ -116,5 +118,5 @@ def test_a_trend_follows_the_order_of_the_log_and_not_the_clock():
 def test_odd_data_gives_full_lists(liked, tags):
     model = learnt(list(map(liking, liked)), tags).model
     [ranking] = Orders(Tastes(Stock(model), [liking(liked[0][:1])])).heads(depth=10)
-    assert len(ranking.items) == min(10, len(model.items) - 1)
+    assert len(model.items.at(ranking.items)) == min(10, len(model.items) - 1)
     assert np.isfinite(ranking.scores).all()

@@ -37,8 +37,7 @@ def test_the_softmax_and_its_gradient(monkeypatch, dtype, tolerance, negatives):
     queries, candidates = (unit(torch.randn(n, 4)).requires_grad_() for n in (3, 12))
     priors, pairs = 0.2 * torch.rand(12), [(0, 1), (0, 5), (2, 1), (1, 7)]
     loss = softmax.Softmax(priors, TrainConfig(temperature=0.5, negatives=negatives))
-    torch.manual_seed(1)
-    rivals = loss._negatives().tolist()
+    rivals = (drawn := loss.negatives()).tolist()
 
     def power(query, candidate):
         return ((queries[query] @ candidates[candidate] + priors[candidate]) / 0.5).exp()
@@ -48,8 +47,7 @@ def test_the_softmax_and_its_gradient(monkeypatch, dtype, tolerance, negatives):
         expected -= (
             power(q, c) / (power(q, c) + sum(power(q, r) for r in rivals) * 12 / negatives)
         ).log() / 3
-    torch.manual_seed(1)
-    actual = loss(queries, Slots(*torch.tensor(pairs).T, torch.tensor([1.0, 1, 1, 0])), candidates)
+    actual = loss(queries, Slots(*torch.tensor(pairs).T, torch.tensor([1.0, 1, 1, 0])), drawn, candidates)
     results = [[value, *torch.autograd.grad(value, [queries, candidates])] for value in (actual, expected)]
     assert len(set(rivals)) == negatives
     torch.testing.assert_close(*results, rtol=0, atol=tolerance)
@@ -171,7 +169,7 @@ def test_equations_7_to_17_together(switch):
     likers = losses.mean_by_group(users[slots.row], slots.column, slots.weights, len(items))
     torch.manual_seed(1)
     close(
-        alignment(slots.column, slots.weights, *likers, items, tags),
+        alignment(alignment.draw(slots.column, slots.weights), *likers, items, tags),
         reference_alignment(user, item, sets, weight, liked.__contains__, 0.2),
     )
 

@@ -77,6 +77,8 @@ def _describe(model: "Model") -> None:
     if (agreement := training.agreement).rate is not None:
         verdict = "" if agreement.follows_tags else ": too little to give tags as reasons"
         typer.echo(f"  intent agreement {agreement.rate:.2f} (chance: {agreement.chance:.2f}){verdict}")
+    if (search := training.search).recall is not None:
+        typer.echo(f"  search by {search.index}: {search.recall:.3f} of the exact top 20")
     for intent in model.intents:
         if intent.tags:
             typer.echo(f"  intent {intent.intent}: {intent.label} ({len(intent.tags):,} tags)")

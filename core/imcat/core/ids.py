@@ -1,11 +1,10 @@
-"""Ids and tags. An *id* is the user's text; a *number* is our row for it."""
+"""Ids and tags."""
 
 import hashlib
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
-from itertools import repeat
 
 from imcat.core.errors import InputError
 
@@ -39,26 +38,3 @@ def canonical_tag(text: str) -> str:
 @lru_cache(1 << 15)
 def fingerprint(id_: str) -> bytes:
     return hashlib.blake2b(id_.encode(), digest_size=FINGERPRINT_BYTES).digest()
-
-
-class Vocabulary:
-    """Ids numbered from zero in the order given, each once."""
-
-    def __init__(self, ids: Iterable[str]) -> None:
-        self.ids = list(dict.fromkeys(ids))
-        self._numbers = {id_: number for number, id_ in enumerate(self.ids)}
-
-    def __len__(self) -> int:
-        return len(self.ids)
-
-    def number(self, id_: str) -> int | None:
-        return self._numbers.get(id_)
-
-    def places(self, ids: Iterable[str]) -> list[int]:
-        """A number for every one of `ids`: -1 if it is not known."""
-        return list(map(self._numbers.get, ids, repeat(-1)))
-
-    def numbers(self, ids: Iterable[str]) -> list[int]:
-        """The numbers of those `ids` that are known, in order."""
-        known = self._numbers
-        return [known[id_] for id_ in ids if id_ in known]

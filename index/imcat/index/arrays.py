@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,11 +61,14 @@ def tag_marks(item_tags: csr_array, tags: Ints) -> csr_array:
 
 def home_intents(vectors: Floats) -> Ints:
     """(I, K, c) -> the slice that holds most of each item's vector."""
-    return np.asarray(np.einsum("ikc,ikc->ik", vectors, vectors).argmax(axis=1))
+    return np.asarray(np.einsum("ikc,ikc->ik", vectors, vectors).argmax(axis=1), np.int16)
 
 
 @dataclass(frozen=True)
 class Embeddings:
+    DERIVED: ClassVar = ("average", "home_intents", "tag_rarities", "tags_by_use", "tag_centres")
+    """The properties that are stored too, since each takes a pass over every item."""
+
     vectors: Floats
     """(I, K, c). Each item's vector, or 0 if nothing could be learnt of it. The default's have length 1."""
     history_weights: Floats

@@ -35,8 +35,7 @@ class BackboneScorer:
         self._backbone, self._shape = model.backbone, tastes.vectors.shape
         self._rows = np.arange(tastes.count)[:, None]
         self._histories = [slice(*ends) for ends in pairwise(tastes.offsets.tolist())]
-        self._seen: Flags = np.zeros((tastes.count, self._stock.size), np.bool_)
-        self._seen[tastes.seen] = True
+        self._seen = tastes.seen
 
         learnt = tastes.items < self._stock.learnt
         self._likes = np.where(learnt & (tastes.weights > 0), tastes.items, -1)
@@ -71,17 +70,22 @@ class BackboneScorer:
             self._tiers[intent] = Tiers(items, products, products, self._seen)
         return self._tiers[intent]
 
-    def scores(self, items: Ints) -> Floats:
-        """(B, P) -> (B, P)."""
-        products, learnt = self._products(items, None), items < self._stock.learnt
-        return np.where(learnt, self.tiers().of(items * learnt, products), products)
+    def scores(self, items: Ints, intent: int | None = None) -> Floats:
+        """(B, P) -> (B, P). With an intent, their merits in its order."""
+        products, learnt = self._products(items, intent), items < self._stock.learnt
+        return np.where(learnt, self.tiers(intent).of(items * learnt, products), products)
 
-    def sweep(self, start: int, intent: int | None) -> Floats:
-        """(B, N - start). The merits of every item from `start`, which is 0 or I."""
-        products = self._products(np.arange(start, self._stock.size)[None], intent)
-        if not start:
-            products[:, : self._stock.learnt] = self.tiers(intent).of_all(products[:, : self._stock.learnt])
-        return products
+    def added_merits(self, intent: int | None) -> Floats:
+        """(B, V). Of the overlay's items."""
+        return self._products(np.arange(self._stock.learnt, self._stock.size)[None], intent)
+
+    def named(self, user: int, listed: Flags, count: int, intent: int | None) -> Ints:
+        """In a large catalogue: some of the (I,) `listed` items, among which the user's best `count` are."""
+        queries, sliced = self._search(intent)
+        share = min(
+            listed.take(self.tiers(intent).items[user]).mean(), np.count_nonzero(listed) / len(listed)
+        )
+        return self._stock.model.indexes.best_among(queries[user], listed, share, 4 * count, sliced)
 
     def reaches(self, intent: int | None) -> list[bytes]:
         tiers, margin = self.tiers(intent), self._new_prior + _ROUNDING
@@ -165,10 +169,13 @@ class BackboneScorer:
 
     def _best(self, count: int, intent: int | None) -> tuple[Ints, Floats]:
         """(B, count or I) items and their products, which are `SEEN` if too few are unseen."""
-        queries, seen = self._queries(intent).reshape(self._shape), self._seen[:, : self._stock.learnt]
-        sliced = None if self._backbone.own_intents else intent
-        items = self._stock.model.indexes.best_unseen(queries, seen, count, sliced)
-        return items, np.where(seen[self._rows, items], SEEN, self._products(items, intent))
+        queries, sliced = self._search(intent)
+        items = self._tastes.nearest(queries, count, sliced)
+        return items, np.where(self._seen.has(items), SEEN, self._products(items, intent))
+
+    def _search(self, intent: int | None) -> tuple[Floats, int | None]:
+        """The (B, K, c) queries, and the slice to search."""
+        return self._queries(intent).reshape(self._shape), None if self._backbone.own_intents else intent
 
     def _products(self, items: Ints, intent: int | None) -> Floats:
         """(B or 1, P) -> (B, P)."""
@@ -181,9 +188,7 @@ class BackboneScorer:
 
     def _vectors(self, items: Ints, *, lengthened: bool = False) -> Floats:
         """(...) -> (..., d). Those of an overlay's items have the length 1, unless `lengthened`."""
-        vectors = self._stock.take(lambda shelf: shelf.vectors, items).reshape(
-            *items.shape, len(self._backbone.average)
-        )
+        vectors = self._stock.vectors.take(items).reshape(*items.shape, len(self._backbone.average))
         if lengthened and self._stock.added:
             vectors[items >= self._stock.learnt] *= self._backbone.typical_length
         return vectors

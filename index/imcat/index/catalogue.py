@@ -2,8 +2,9 @@
 
 import hashlib
 from bisect import bisect_right
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
+from itertools import compress
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -14,16 +15,17 @@ from cachetools import LRUCache
 from imcat.core.errors import NotFoundError
 from imcat.core.rules import Filter
 from imcat.core.store import ItemState, Reader
+from imcat.core.store.statements import chunks
 from imcat.index.arrays import Flags, Ints
 from imcat.index.facts import Facts
-from imcat.index.fingerprints import Fingerprints
 from imcat.index.model import Model
 from imcat.index.newcomers import Arrivals
 from imcat.index.overlay import Overlay
 from imcat.index.stock import Stock
+from imcat.index.titles import Titles
 
 _RETAGGINGS_KEPT = 1024
-_FILTERS_KEPT = 128
+_FILTERS_KEPT, _FLAGS_KEPT = 128, 16 << 20
 
 
 class Eligible:
@@ -44,6 +46,8 @@ class Eligible:
 
 class Retagged(NamedTuple):
     ids: frozenset[str]
+    learnt: frozenset[int]
+    """The model's numbers for those that it has."""
     arrivals: Arrivals | None
     """Those of them that are in the overlay."""
 
@@ -53,7 +57,7 @@ class Catalogue:
 
     def __init__(self, model: Model, reader: Reader) -> None:
         self.model, self.stock, self.facts = model, Stock(model), Facts(model.items, reader)
-        self.titles: dict[str, str | None] = {}
+        self.titles = Titles(self.facts)
         self.withheld: set[str] = set()
         """Hidden or deleted."""
         self._withheld_learnt = np.zeros(len(model.items), np.bool_)
@@ -61,14 +65,21 @@ class Catalogue:
         self._added: list[tuple[str, int]] = []
         self._retaggings = [(0, "")]
         self._retagged: dict[int, Retagged | None] = {}
-        self._slots: Ints = np.arange(len(model.items))
-        self._fingerprints = Fingerprints(model.items.ids)
-        self._added_fingerprints = Fingerprints([])
-        self._eligible: LRUCache[Filter, Eligible] = LRUCache(_FILTERS_KEPT)
-        fresh = reader.freshness(None)
-        self.epoch = fresh.epoch
-        """The store's. It can follow no other."""
-        self.follow(fresh.catalogue_revision)
+        self._added_slots: Ints = np.empty(0, np.intp)
+        self._eligible: LRUCache[Filter, Eligible] = LRUCache(
+            min(_FILTERS_KEPT, _FLAGS_KEPT // len(model.items) + 2)
+        )
+        self.identity = object()
+        """To know it by, without keeping it alive."""
+        self.changes = 0
+        """How often it has caught up."""
+        # The last stands for all the overlay's items.
+        self._changed = np.zeros(len(model.items) + 1, np.uint32)
+        with reader.frozen():
+            fresh = reader.freshness(None)
+            self.epoch = fresh.epoch
+            """The store's. It can follow no other."""
+            self._take_up(list(self._unlike_the_model(reader)), fresh.catalogue_revision)
 
     @property
     def revision(self) -> int:
@@ -80,22 +91,13 @@ class Catalogue:
 
     def follow(self, revision: int) -> None:
         """Catch up, if the store's catalogue has reached a later `revision`."""
-        if revision <= self.revision:
-            return
-        states, since = self.facts.reader.item_states(self.revision), self.revision
-        retagged = []
-        for state, number in zip(states, self.model.items.places(state.id for state in states), strict=True):
-            self.titles[state.id] = state.title
-            withheld = state.hidden or state.deleted
-            (self.withheld.add if withheld else self.withheld.discard)(state.id)
-            if number >= 0:
-                self._withheld_learnt[number] = withheld
-            if state.tags_revision > since and (number < 0 or self._is_replaced(state, number)):
-                retagged.append(state)
-        if retagged:
-            self._change_overlay(retagged)
-        self.facts.revision = max((state.revision for state in states), default=revision)
-        self._eligible.clear()
+        if revision > self.revision:
+            states = self.facts.reader.item_states(self.revision)
+            self._take_up(states, max((state.revision for state in states), default=revision))
+
+    def has_changed(self, items: Ints, changes: int) -> bool:
+        """Whether any of those may have, since `changes` was that."""
+        return bool(self._changed.take(items, mode="clip").max(initial=0) > changes)
 
     def number(self, item: str) -> int:
         """Of an item that may be shown."""
@@ -113,20 +115,16 @@ class Catalogue:
         if (eligible := self._eligible.get(rules)) is None:
             added = self.stock.added
             withheld = np.fromiter(map(self.withheld.__contains__, added), np.bool_, len(added))
-            flags = ~np.concatenate([self._withheld_learnt, withheld]) & self.facts.matching(
-                rules, self._slots
-            )
+            matching = self.facts.matching(rules)
+            learnt = matching[: self.stock.learnt] & ~self._withheld_learnt
+            flags = np.concatenate([learnt, matching.take(self._added_slots) & ~withheld])
             flags[self.stock.replaced] = False
             self._eligible[rules] = eligible = Eligible(flags, self.stock.learnt, self._added)
         return eligible
 
     def slots(self, items: Ints) -> Ints:
-        return self._slots.take(items)
-
-    def served(self, fingerprints: bytes) -> Ints:
-        """The numbers of the items that have those fingerprints."""
-        added = self.stock.learnt + self._added_fingerprints.places(fingerprints)
-        return np.concatenate([self._fingerprints.places(fingerprints), added])
+        late = items - self.stock.learnt
+        return np.where(late < 0, items, np.append(self._added_slots, -1).take(late, mode="clip"))
 
     def retagged_since(self, overlay_revision: int) -> Retagged | None:
         """None if that revision is too old, or is not of this store's past."""
@@ -134,15 +132,43 @@ class Catalogue:
             self._retagged[overlay_revision] = self._find_retagged(overlay_revision)
         return self._retagged[overlay_revision]
 
+    def _unlike_the_model(self, reader: Reader) -> Iterator[ItemState]:
+        """Of the items that are withheld, retagged, or unknown to it."""
+        for chunk in chunks(reader.item_ids(self.model.manifest.training.new_after)):
+            ids, is_unusual = zip(*chunk, strict=True)
+            if wanted := list(
+                compress(ids, (self.model.items.places(ids) < 0) | np.array(is_unusual, np.bool_))
+            ):
+                yield from reader.states_of(wanted)
+
+    def _take_up(self, states: list[ItemState], revision: int) -> None:
+        ids, retagged = [state.id for state in states], []
+        numbers = self.model.items.places(ids)
+        for state, number in zip(states, numbers.tolist(), strict=True):
+            withheld = state.hidden or state.deleted
+            (self.withheld.add if withheld else self.withheld.discard)(state.id)
+            if number >= 0:
+                self._withheld_learnt[number] = withheld
+            if state.tags_revision > self.revision and (number < 0 or self._is_replaced(state, number)):
+                retagged.append(state)
+        self.changes += 1
+        self._changed[numbers] = self._changed[self.stock.places(ids).clip(max=self.stock.learnt)] = (
+            self.changes
+        )
+        if retagged:
+            self._change_overlay(retagged)
+        self.titles.forget(ids)
+        self.facts.revision = revision
+        self._eligible.clear()
+
     def _find_retagged(self, revision: int) -> Retagged | None:
         start = bisect_right(self._retaggings, revision, key=itemgetter(0))
         if not start or self._retaggings[start - 1][0] != revision:
             return None
         ids, stock = frozenset(id_ for _, id_ in self._retaggings[start:]), self.stock
-        items = stock.places(list(ids))
-        if not len(items := items[items >= stock.learnt]):
-            return Retagged(ids, None)
-        return Retagged(ids, Arrivals.of(self._overlay.shelf, items - stock.learnt))
+        items, learnt = stock.added_places(list(ids)), frozenset(self.model.items.numbers(ids))
+        rows = items[items >= 0] - stock.learnt
+        return Retagged(ids, learnt, Arrivals.of(self._overlay.shelf, rows) if len(rows) else None)
 
     def _is_replaced(self, state: ItemState, number: int) -> bool:
         new_after = self.model.manifest.training.new_after
@@ -155,10 +181,7 @@ class Catalogue:
         self._overlay = self._overlay.changed(self.model, {state.id for state in states}, tags)
         self.stock = Stock(self.model, self._overlay)
         added = self._overlay.ids
-        self._slots = np.concatenate(
-            [self._slots[: self.stock.learnt], np.array(self.facts.slots(added), np.intp)]
-        )
-        self._added_fingerprints = Fingerprints(added)
+        self._added_slots = self.facts.slots(added)
         revisions = dict(self._added) | {state.id: state.tags_revision for state in states}
         self._added = [(id_, revisions[id_]) for id_ in added]
         self._retaggings += sorted((state.tags_revision, state.id) for state in states)

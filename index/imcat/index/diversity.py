@@ -8,10 +8,12 @@ from imcat.index.scoring import POOL
 
 
 def diversified(orders: Orders, lists: list[Ints], n: int, diversity: float) -> list[Ints]:
-    """Each user's whole order again, with its first `n` spread."""
+    """Each user's order again, with its first `n` spread."""
     tastes = orders.tastes
     shares = np.where(tastes.personal[:, None], orders.intent_shares(), 1 / tastes.vectors.shape[1])
-    ranks = [_candidates(tastes.stock.homes[items], own, n) for items, own in zip(lists, shares, strict=True)]
+    ranks = [
+        _candidates(tastes.stock.homes.take(items), own, n) for items, own in zip(lists, shares, strict=True)
+    ]
     leads = orders.leads([items[places] for items, places in zip(lists, ranks, strict=True)])
     spread = []
     for items, places, intents, own in zip(lists, ranks, leads, shares, strict=True):

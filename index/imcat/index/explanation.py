@@ -64,7 +64,7 @@ def explain(catalogue: Catalogue, tastes: Tastes, item: str) -> Explanation:
     number = catalogue.number(item)
     items = np.array([[number]])
     if not tastes.personal[0]:
-        score = float(tastes.stock.popular.scores[number])
+        score = float(tastes.stock.popular.scores.take(items[0])[0])
         return Explanation(score, score, [])
     scorer = Orders(tastes).scorer
     score, contributions = float(scorer.scores(items)[0, 0]), scorer.contributions(items)[0, 0].astype(float)
@@ -116,7 +116,7 @@ def _reasons(
     max_tags: int,
 ) -> Iterator[Reason]:
     """From the (K,) `contributions` and their (H, K) `terms`. A disliked item is never given as a cause."""
-    model, ids = catalogue.model, [tastes.stock.ids[item] for item in tastes.items.tolist()]
+    model, ids = catalogue.model, tastes.stock.ids(tastes.items)
     parts = terms.T * (tastes.weights > 0) * [id_ not in catalogue.withheld for id_ in ids]
     tags = np.flatnonzero(tag_weights * model.follows_tags)
     tags = tags[np.argsort(-tag_weights[tags], kind="stable")]

@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +15,10 @@ from imcat.core.rules import Filter
 from imcat.core.settings import Settings
 from imcat.core.store import Database, Reader
 from imcat.index.arrays import Floats
+from imcat.index.bulk import scored
 from imcat.index.catalogue import Catalogue
 from imcat.index.pages import Listing, pages
-from imcat.index.ranking import Orders, Ranking
-from imcat.index.tastes import in_batches
+from imcat.index.ranking import Picks
 from imcat.index.versions import Versions
 
 _TABLES = ("recommendations", "user-embeddings", "item-embeddings", "tag-clusters")
@@ -50,7 +50,7 @@ def export(
         Reader(database) as reader,
         reader.frozen(),
     ):
-        catalogue = Catalogue(replace(model, indexes=model.indexes.on_any_gpu()), reader)
+        catalogue = Catalogue(replace(model, indexes=model.indexes.on_any_gpu(model.embeddings)), reader)
         paths = [Path(draft, f"{table}.{suffix}") for table in _TABLES]
         listing, total = Listing(n, allow_seen=settings.allow_seen, paged=False), reader.count_users()
         for done in _write_users(catalogue, reader.histories(), listing, *paths[:2]):
@@ -75,28 +75,26 @@ def _write_users(
     done, columns = 0, {"user": "string"} | _vector_columns(catalogue.model.embeddings.average.size)
     with TableWriter(lists, _LIST_COLUMNS) as list_writer, TableWriter(vectors, columns) as vector_writer:
         while chunk := dict(islice(histories, min(_ROWS_AT_ONCE // listing.n, _USERS_AT_ONCE))):
-            rankings, tastes = _ranked(catalogue, list(chunk.values()), listing)
-            lengths = [len(ranking.items) for ranking in rankings]
-            sources, *parts = zip(*rankings, strict=True)
-            items, scores, intents = (list(chain.from_iterable(part)) for part in parts)
+            found, tastes = _ranked(catalogue, list(chunk.values()), listing)
+            lengths = np.array([len(picks.items) for picks in found])
+            sources, *parts = zip(*found, strict=True)
+            items, scores, intents = map(np.concatenate, parts)
             users, origins = (np.array(each, object).repeat(lengths) for each in (list(chunk), sources))
-            ranks = np.concatenate([np.arange(1, length + 1) for length in lengths])
-            list_writer.write(
-                users, ranks, items, list(map(catalogue.titles.get, items)), scores, intents, origins
-            )
+            ranks = 1 + np.arange(len(items)) - (lengths.cumsum() - lengths).repeat(lengths)
+            ids, leads = catalogue.stock.ids(items), np.ma.masked_less(intents, 0)
+            list_writer.write(users, ranks, ids, catalogue.titles.of(ids), scores, leads, origins)
             vector_writer.write(list(chunk), *tastes.reshape(len(chunk), -1).T)
             yield (done := done + len(chunk))
 
 
 def _ranked(
     catalogue: Catalogue, histories: Sequence[History], listing: Listing
-) -> tuple[list[Ranking], Floats]:
-    rankings, vectors = [], []
-    for tastes in in_batches(catalogue.stock, histories):
-        orders = Orders(tastes)
-        rankings += [page.ranking for page in pages(catalogue, listing, orders)]
+) -> tuple[list[Picks], Floats]:
+    found, vectors = [], []
+    for orders in scored(catalogue.stock, histories):
+        found += [page.picks for page in pages(catalogue, listing, orders)]
         vectors.append(orders.user_vectors())
-    return rankings, np.concatenate(vectors)
+    return found, np.concatenate(vectors)
 
 
 def _write_items(catalogue: Catalogue, path: Path) -> None:
@@ -105,9 +103,8 @@ def _write_items(catalogue: Catalogue, path: Path) -> None:
     with TableWriter(path, columns | _vector_columns(catalogue.model.embeddings.average.size)) as writer:
         for start in range(0, len(visible), _ROWS_AT_ONCE):
             items = visible[start : start + _ROWS_AT_ONCE]
-            ids = [stock.ids[item] for item in items.tolist()]
-            vectors = stock.take(lambda shelf: shelf.vectors, items).reshape(len(items), -1)
-            writer.write(ids, list(map(catalogue.titles.get, ids)), stock.homes[items], *vectors.T)
+            ids, vectors = stock.ids(items), stock.vectors.take(items).reshape(len(items), -1)
+            writer.write(ids, catalogue.titles.of(ids), stock.homes.take(items), *vectors.T)
 
 
 def _write_tags(catalogue: Catalogue, path: Path) -> None:

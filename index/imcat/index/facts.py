@@ -1,20 +1,23 @@
 """The catalogue's tags and attributes, each read from the store when a rule first needs it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, count
+from typing import Any
 
 import numpy as np
 from cachetools import LRUCache
 
 from imcat.core.catalogue import Attribute
 from imcat.core.errors import InputError
-from imcat.core.ids import Vocabulary, canonical_tag
+from imcat.core.ids import canonical_tag
 from imcat.core.rules import Cap, Filter, Value, comparable
 from imcat.core.store import Reader
+from imcat.core.store.statements import chunks
 from imcat.index.arrays import Flags, Ints
-from imcat.index.columns import Column, codes_of, measures_of
+from imcat.index.columns import Column, Postings, codes_of, measures_of
+from imcat.index.vocabulary import Vocabulary
 
 _COLUMNS = 128
 _SPARE = 16
@@ -35,30 +38,29 @@ class Facts:
     def used(self) -> list[str | None]:
         return list(self._columns)
 
-    def slots(self, ids: Sequence[str]) -> list[int]:
-        added, learnt = self._added, len(self._items)
-        return [
-            number if number >= 0 else added.setdefault(id_, learnt + len(added))
-            for id_, number in zip(ids, self._items.places(ids), strict=True)
-        ]
+    def slots(self, ids: Sequence[str]) -> Ints:
+        slots, added = self._items.places(ids), self._added
+        for place in np.flatnonzero(slots < 0).tolist():
+            slots[place] = added.setdefault(ids[place], self._size)
+        return slots
 
-    def matching(self, rules: Filter, slots: Ints) -> Flags:
-        """Whether each of those slots passes the filter."""
-        flags = np.ones(len(slots), np.bool_)
-        if rules.all_tags or rules.any_tags or rules.no_tags:
-            tags = self.column(None)
-            for alternatives in filter(None, [*zip(rules.all_tags), rules.any_tags]):
-                flags &= tags.having(codes_of(alternatives), self._size)[slots]
-            if rules.no_tags:
-                flags &= ~tags.having(codes_of(rules.no_tags), self._size)[slots]
-        for condition in rules.conditions:
-            flags &= self.column(condition.attribute).meeting(condition, self._size)[slots]
+    def matching(self, rules: Filter) -> Flags:
+        """Whether each slot passes the filter."""
+        tags = self.column(None) if rules.all_tags or rules.any_tags or rules.no_tags else Column()
+        columns = [self.column(condition.attribute) for condition in rules.conditions]
+        flags = np.ones(size := self._size, np.bool_)
+        for alternatives in filter(None, [*zip(rules.all_tags), rules.any_tags]):
+            flags &= tags.having(codes_of(alternatives), size)
+        if rules.no_tags:
+            flags &= ~tags.having(codes_of(rules.no_tags), size)
+        for column, condition in zip(columns, rules.conditions, strict=True):
+            flags &= column.meeting(condition, size)
         return flags
 
     def check(self, caps: Sequence[Cap]) -> None:
         """A misspelt cap would otherwise do nothing, and nobody would notice."""
         for cap in caps:
-            if not len(self.column(cap.attribute).slots):
+            if self.column(cap.attribute).is_empty():
                 raise InputError(f"no item has the attribute {cap.attribute!r}", "max_per")
 
     def capped(self, slots: Ints, caps: Sequence[Cap], n: int) -> list[int]:
@@ -75,9 +77,9 @@ class Facts:
                     picked.append(place)
                     if len(picked) == n:
                         return picked
-                    for cap, count, closed, codes in zip(caps, counts, full, groups, strict=True):
-                        count.update(codes)
-                        closed.update(code for code in codes if count[code] == cap.limit)
+                    for cap, tally, closed, codes in zip(caps, counts, full, groups, strict=True):
+                        tally.update(codes)
+                        closed.update(code for code in codes if tally[code] == cap.limit)
             for column, closed in zip(columns, full, strict=True):
                 waiting = waiting[~column.having(np.fromiter(closed, np.int64), self._size)[slots[waiting]]]
         return picked
@@ -86,31 +88,35 @@ class Facts:
         """Of an attribute, or for None, of the tags."""
         column = self._columns.get(attribute) or Column()
         if column.revision < self.revision:
-            if attribute is None:
-                tags = dict(self.reader.tags(column.revision))
-                ids, counts = list(tags), list(map(len, tags.values()))
-                codes, measures = codes_of(chain.from_iterable(tags.values())), None
-            else:
-                rows = {
-                    id_: _values(held, attribute) for id_, held in self.reader.attributes(column.revision)
-                }
-                ids, counts = list(rows), list(map(len, rows.values()))
-                values = list(chain.from_iterable(rows.values()))
-                codes, measures = codes_of(value.text for value in values), measures_of(values)
-            column = column.changed(self.revision, self.slots(ids), counts, codes, measures)
-            self._columns[attribute] = column
+            self._columns[attribute] = column = column.after(
+                self.revision, *self._read(attribute, column.revision)
+            )
         return column
+
+    def _read(self, attribute: str | None, since: int) -> tuple[Ints, Postings]:
+        """The slots that have changed, and their values now."""
+        rows = self.reader.tags(since) if attribute is None else self.reader.attributes(since)
+        numbers: defaultdict[Any, int] = defaultdict(count().__next__)
+        slots, owners, values = ([np.empty(0, np.int32)] for _ in range(3))
+        for chunk in chunks(rows):
+            ids, held = zip(*chunk, strict=True)
+            lists = held if attribute is None else [_values(one, attribute) for one in held]
+            slots.append(self.slots(ids).astype(np.int32))
+            owners.append(slots[-1].repeat(list(map(len, lists))))
+            values.append(np.fromiter(map(numbers.__getitem__, chain.from_iterable(lists)), np.int32))
+        distinct = list(map(Value, numbers) if attribute is None else map(comparable, numbers))
+        table = codes_of(value.text for value in distinct), measures_of(distinct)
+        return np.concatenate(slots), Postings.of(np.concatenate(owners), np.concatenate(values), *table)
 
     @property
     def _size(self) -> int:
         return len(self._items) + len(self._added)
 
 
-def _values(attributes: dict[str, Attribute], wanted: str) -> list[Value]:
-    """Each once."""
-    found = {}
-    for name, held in attributes.items():
-        if _plain(name) == wanted:
-            for value in map(comparable, held if isinstance(held, list) else [held]):
-                found[value.text] = value
-    return list(found.values())
+def _values(attributes: dict[str, Attribute], wanted: str) -> list[str]:
+    return [
+        str(value)
+        for name, held in attributes.items()
+        if _plain(name) == wanted
+        for value in (held if isinstance(held, list) else [held])
+    ]

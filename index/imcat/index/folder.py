@@ -10,13 +10,13 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from imcat.core.errors import ModelError
-from imcat.core.ids import Vocabulary
 from imcat.index import manifest
 from imcat.index.backbone import Backbone
 from imcat.index.labels import Intent, bare_intents, describe_intents
 from imcat.index.manifest import Manifest, Training
-from imcat.index.model import Model, Predictor
+from imcat.index.model import DERIVED, Model, Predictor
 from imcat.index.search import Indexes
+from imcat.index.vocabulary import Vocabulary
 
 _NAMES = "names.json"
 _PARTS = [field for field in fields(Predictor) if field.name not in ("items", "indexes", "backbone")]
@@ -27,6 +27,10 @@ def write_model(folder: Path, model: Predictor, tags: list[str], training: Train
     """Fill the empty `folder`."""
     for part in _PARTS:
         _write(folder, part.name, getattr(model, part.name))
+    for name in DERIVED:
+        _write(folder, name, getattr(model, name))
+    for name in model.embeddings.DERIVED:
+        _write(folder, f"embeddings.{name}", getattr(model.embeddings, name))
     if model.backbone:
         _write(folder, "backbone", model.backbone)
     model.indexes.write(folder)
@@ -51,7 +55,7 @@ def load_model(folder: Path) -> Model:
         # Now, so that a scorer that cannot run never replaces one that can.
         _ = backbone.pairwise
     names = json.loads((folder / _NAMES).read_bytes())
-    return Model(
+    model = Model(
         name=folder.name,
         manifest=found,
         items=Vocabulary(names["items"]),
@@ -61,6 +65,10 @@ def load_model(folder: Path) -> Model:
         backbone=backbone,
         **parts,
     )
+    vars(model).update({name: _read(folder, name, kind) for name, kind in DERIVED.items()})
+    for name in model.embeddings.DERIVED:
+        vars(model.embeddings)[name] = _read(folder, f"embeddings.{name}", np.ndarray)
+    return model
 
 
 def _write(folder: Path, name: str, part: Any) -> None:

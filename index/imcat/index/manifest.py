@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal, Self
 
@@ -9,8 +10,9 @@ from pydantic import AwareDatetime, BaseModel
 
 from imcat.core.errors import FormatError, ModelError
 
-FORMAT = 4
+FORMAT = 5
 FILE = "manifest.json"
+_FILES_AT_ONCE = 4
 
 
 def checksum(file: Path) -> str:
@@ -26,6 +28,14 @@ class Agreement(BaseModel, frozen=True):
     """Both are None if the model has no tag clusters, or no listed item shares a tag."""
     follows_tags: bool = False
     """Whether the rate is far enough above chance for tags to be given as reasons."""
+
+
+class Search(BaseModel, frozen=True):
+    """How the model finds candidates."""
+
+    index: str
+    recall: float | None = None
+    """The share of typical users' exact top 20s that it lists. None if it looks at every item."""
 
 
 class Verdict(BaseModel, frozen=True):
@@ -74,6 +84,7 @@ class Training(BaseModel, frozen=True):
     metrics: dict[str, int | float]
     """On those, before the final fit. Empty if there were too few to judge by."""
     agreement: Agreement
+    search: Search
     predecessors: list[tuple[AwareDatetime, int]] = []
     """When each recent model was replaced, and its watermark, oldest first."""
 
@@ -112,6 +123,9 @@ class Manifest(BaseModel, frozen=True):
             raise ModelError(f"the model {name} has no readable {FILE}: {error}") from None
 
     def verify(self, folder: Path) -> None:
-        for name, expected in self.checksums.items():
-            if not (folder / name).is_file() or checksum(folder / name) != expected:
+        def check(name: str) -> None:
+            if not (folder / name).is_file() or checksum(folder / name) != self.checksums[name]:
                 raise ModelError(f"the model {folder.name} is damaged: {name} is missing or has changed")
+
+        with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
+            list(pool.map(check, self.checksums))

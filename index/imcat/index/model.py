@@ -5,15 +5,30 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from imcat.core.errors import InputError
-from imcat.core.ids import Vocabulary
-from imcat.index.arrays import Embeddings, Floats, Ints, Neighbours, TagRidge, row_lengths
+from imcat.index.arrays import Embeddings, Flags, Floats, Ints, Neighbours, TagRidge, row_lengths
 from imcat.index.backbone import Backbone
+from imcat.index.fingerprints import fingerprint_numbers
 from imcat.index.labels import Intent
 from imcat.index.manifest import Manifest
 from imcat.index.ranker import COUNTS, Purpose, Ranker
 from imcat.index.search import Indexes
+from imcat.index.selection import in_order
+from imcat.index.vocabulary import Vocabulary
+
+DERIVED = {
+    "item_features": np.ndarray,
+    "mean_features": np.ndarray,
+    "slice_shares": np.ndarray,
+    "fingerprints": np.ndarray,
+    "popular_scores": np.ndarray,
+    "by_popularity": np.ndarray,
+    "is_new": np.ndarray,
+    "tag_holders": csr_array,
+}
+"""Properties that no ranker affects. They are stored, so that workers share them and start at once."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +50,8 @@ class Predictor:
     dislike_weight: float
     backbone: Backbone | None
     """If there is one, it scores for users, and the ranker only serves the fixed purposes."""
+    breadth: int
+    """How widely to look for each user's best items in a large catalogue, or 0 to look at them all."""
 
     @property
     def has_own_intents(self) -> bool:
@@ -62,9 +79,27 @@ class Predictor:
         return np.asarray(self.item_features.mean(axis=0, dtype=np.float64), np.float32)
 
     @cached_property
+    def by_baseline(self) -> Ints:
+        return in_order(self.baselines, np.arange(len(self.baselines))).astype(np.int32)
+
+    @cached_property
+    def fingerprints(self) -> Ints:
+        return fingerprint_numbers(self.items.ids)
+
+    @cached_property
+    def tag_holders(self) -> csr_array:
+        """(M, I). The items that have each of the regression's tags."""
+        holders: csr_array = self.tag_ridge.marks.T.tocsr().astype(np.bool_)
+        return holders
+
+    @cached_property
+    def is_new(self) -> Flags:
+        """(I,). Whether nobody had liked each."""
+        return np.asarray(self.embeddings.likes == 0)
+
+    @cached_property
     def new_items(self) -> Ints:
-        """Those that nobody had liked."""
-        return np.flatnonzero(self.embeddings.likes == 0)
+        return np.flatnonzero(self.is_new)
 
     @cached_property
     def new_item_tags(self) -> TagRidge:
@@ -72,18 +107,29 @@ class Predictor:
         return replace(ridge, marks=ridge.marks[self.new_items], gains=ridge.gains[self.new_items])
 
     @cached_property
-    def intent_baselines(self) -> Floats:
-        """(K, I). Popularity counts in full only in an item's home intent, or hits would lead in all."""
-        vectors, lowest = self.embeddings.vectors, self.baselines.min()
+    def slice_shares(self) -> Floats:
+        """(K, I). How much of each item's vector is in each slice, beside the slice that holds most."""
+        vectors = self.embeddings.vectors
         shares = np.einsum("ikc,ikc->ki", vectors, vectors)
-        shares /= shares.max(axis=0).clip(min=1e-12)
-        return np.ascontiguousarray(lowest + shares * (self.baselines - lowest))
+        return np.ascontiguousarray(shares / shares.max(axis=0).clip(min=1e-12))
+
+    def baselines_of(self, items: Ints | slice, intent: int | None) -> Floats:
+        """Popularity counts in full only in an item's home intent, or hits would lead in all."""
+        if intent is None:
+            return self.baselines[items]
+        lowest = self._lowest_baseline
+        return np.asarray(lowest + self.slice_shares[intent][items] * (self.baselines[items] - lowest))
 
     def for_purpose(self, purpose: Purpose) -> "Predictor":
         """The same tables, with a fixed ranker."""
         if purpose not in self._variants:
-            self._variants[purpose] = replace(self, ranker=Ranker.fixed(purpose), backbone=None)
+            self._variants[purpose] = variant = replace(self, ranker=Ranker.fixed(purpose), backbone=None)
+            vars(variant).update({name: value for name, value in vars(self).items() if name in DERIVED})
         return self._variants[purpose]
+
+    @cached_property
+    def _lowest_baseline(self) -> np.float32:
+        return np.float32(self.baselines.min())
 
     @cached_property
     def _variants(self) -> dict[Purpose, "Predictor"]:

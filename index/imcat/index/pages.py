@@ -1,6 +1,6 @@
 """From an order to a page: the catalogue's rules, applied to every placement alike.
 
-A page is cut from the order's head if that is long enough, and otherwise from the whole order. The two
+A page is cut from the order's head if that is long enough, and otherwise from further down the order. The two
 give the same page, so the head, which no rule affects, can be cached.
 """
 
@@ -13,10 +13,13 @@ from imcat.core.rules import Cap, Filter
 from imcat.index.arrays import Flags, Ints
 from imcat.index.catalogue import Catalogue
 from imcat.index.diversity import diversified
-from imcat.index.ranking import Orders, Ranking
+from imcat.index.fingerprints import unpacked
+from imcat.index.ranking import Orders, Picks, Ranking
 from imcat.index.scoring import POOL
+from imcat.index.stock import Stock
 
 _NO_FILTER = Filter()
+_DEPTH_FOR_DIVERSITY = 1000
 
 
 class Listing(NamedTuple):
@@ -36,8 +39,13 @@ class Listing(NamedTuple):
 
 
 class Page(NamedTuple):
-    ranking: Ranking
+    stock: Stock
+    picks: Picks
     more: bool
+
+    @property
+    def ranking(self) -> Ranking:
+        return self.picks.named(self.stock)
 
 
 def head_may_do(catalogue: Catalogue, listing: Listing) -> bool:
@@ -50,26 +58,40 @@ def head_may_do(catalogue: Catalogue, listing: Listing) -> bool:
     return needed <= POOL * catalogue.eligible(listing.filter).share
 
 
-def from_head(catalogue: Catalogue, listing: Listing, head: Ranking) -> Page | None:
+def from_head(catalogue: Catalogue, listing: Listing, head: Picks) -> Page | None:
     """None if the head is too short to tell."""
-    n, needed = listing.n, listing.n + listing.paged
-    plain = listing.filter == _NO_FILTER and not (listing.caps or listing.exclude or listing.served)
-    if plain and len(head.items) >= needed and catalogue.withheld.isdisjoint(head.items[:needed]):
-        return Page(head.first(n), True)
-    items = catalogue.stock.places(head.items)
-    places = np.flatnonzero(_eligible(catalogue, listing).take(items) & (items >= 0))
-    picked = places[_picks(catalogue, listing, items[places])]
-    return Page(head.at(picked.tolist()), True) if len(picked) == n and len(places) >= needed else None
+    n, needed, stock = listing.n, listing.n + listing.paged, catalogue.stock
+    eligible = _eligible(catalogue, listing).take(head.items)
+    if not (listing.caps or listing.served) and len(eligible) >= needed and eligible[:needed].all():
+        return Page(stock, head.at(slice(n)), True)
+    places = np.flatnonzero(eligible & _unserved(stock, listing, head.items))
+    picked = places[_picks(catalogue, listing, head.items[places])]
+    return Page(stock, head.at(picked), True) if len(picked) == n and len(places) >= needed else None
 
 
 def from_whole(catalogue: Catalogue, listing: Listing, orders: Orders) -> list[Page]:
-    lists = orders.whole(listing.intent, listing.allow_seen, _eligible(catalogue, listing))
-    if listing.diversity:
-        lists = diversified(orders, lists, listing.n, listing.diversity)
-    picked = [items[_picks(catalogue, listing, items)] for items in lists]
+    """In a large catalogue, from as much of each order as it takes."""
+    stock, eligible = catalogue.stock, _eligible(catalogue, listing)
+    depth = (
+        2 * listing.n
+        + len(listing.served) // FINGERPRINT_BYTES
+        + _DEPTH_FOR_DIVERSITY * bool(listing.diversity)
+    )
+    depth = depth if stock.model.breadth else stock.size
+    while True:
+        found = orders.among(listing.intent, listing.allow_seen, eligible, depth)
+        lists = [order.items[_unserved(stock, listing, order.items)] for order in found]
+        if listing.diversity:
+            lists = diversified(orders, lists, listing.n, listing.diversity)
+        picked = [items[_picks(catalogue, listing, items)] for items in lists]
+        if not any(
+            order.is_cut and len(items) < listing.n for order, items in zip(found, picked, strict=True)
+        ):
+            break
+        depth *= 8
     return [
-        Page(ranking, len(items) > len(ranking.items))
-        for ranking, items in zip(orders.rankings(picked, listing.intent), lists, strict=True)
+        Page(stock, picks, order.is_cut or len(items) > len(picks.items))
+        for picks, order, items in zip(orders.picks(picked, listing.intent), found, lists, strict=True)
     ]
 
 
@@ -84,13 +106,19 @@ def pages(catalogue: Catalogue, listing: Listing, orders: Orders) -> list[Page]:
 
 
 def _eligible(catalogue: Catalogue, listing: Listing) -> Flags:
-    flags = catalogue.eligible(listing.filter).flags.copy()
+    flags = catalogue.eligible(listing.filter).flags
     if listing.exclude:
-        excluded = catalogue.stock.places(listing.exclude)
+        flags, excluded = flags.copy(), catalogue.stock.places(listing.exclude)
         flags[excluded[excluded >= 0]] = False
-    if listing.served:
-        flags[catalogue.served(listing.served)] = False
     return flags
+
+
+def _unserved(stock: Stock, listing: Listing, items: Ints) -> Flags:
+    """Where two ids share a fingerprint, both are left out, so neither can repeat."""
+    if not listing.served:
+        return np.ones(len(items), np.bool_)
+    served, own = np.sort(unpacked(listing.served)), stock.fingerprints.take(items)
+    return np.asarray(served.take(served.searchsorted(own), mode="clip") != own)
 
 
 def _picks(catalogue: Catalogue, listing: Listing, items: Ints) -> Ints | slice:

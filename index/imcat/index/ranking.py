@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from imcat.index.arrays import Flags, Floats, Ints
 from imcat.index.backbone_scoring import BackboneScorer
 from imcat.index.scoring import POOL, Scorer
-from imcat.index.stock import Chart
+from imcat.index.selection import first_listed, in_order, in_rows, sort_keys
+from imcat.index.stock import Chart, Stock
 from imcat.index.tastes import Tastes
-from imcat.index.tiers import sort_keys
 
-_ITEM_BITS = 0xFFFFFFFF
+# Scoring so many items costs no more than searching for the best of them.
+_FEW = 4096
 
 
 class Ranking(NamedTuple):
@@ -23,14 +24,31 @@ class Ranking(NamedTuple):
     intents: list[int | None]
     """The intent asked for, or else the one that adds most to each score, if any adds to it."""
 
-    def first(self, count: int) -> "Ranking":
-        return Ranking(self.source, self.items[:count], self.scores[:count], self.intents[:count])
 
-    def at(self, places: Sequence[int]) -> "Ranking":
-        items, scores, intents = self[1:]
-        return Ranking(
-            self.source, [items[p] for p in places], [scores[p] for p in places], [intents[p] for p in places]
-        )
+class Picks(NamedTuple):
+    """A `Ranking` as arrays of numbers, with -1 for no intent."""
+
+    source: str
+    items: Ints
+    scores: Floats
+    intents: Ints
+
+    def at(self, places: Ints | slice) -> "Picks":
+        return Picks(self.source, self.items[places], self.scores[places], self.intents[places])
+
+    def named(self, stock: Stock) -> Ranking:
+        intents = [None if intent < 0 else intent for intent in self.intents.tolist()]
+        return Ranking(self.source, stock.ids(self.items), self.scores.tolist(), intents)
+
+
+class Order(NamedTuple):
+    items: Ints
+    is_cut: bool
+    """Whether more would follow."""
+
+
+def scorer_of(tastes: Tastes) -> Scorer | BackboneScorer:
+    return BackboneScorer(tastes) if tastes.stock.model.backbone else Scorer(tastes)
 
 
 class Orders:
@@ -45,7 +63,7 @@ class Orders:
 
     @cached_property
     def scorer(self) -> Scorer | BackboneScorer:
-        return BackboneScorer(self.tastes) if self._stock.model.backbone else Scorer(self.tastes)
+        return scorer_of(self.tastes)
 
     def user_vectors(self) -> Floats:
         """(B, K, c). Zeros where nothing is known."""
@@ -59,28 +77,33 @@ class Orders:
             return self.scorer.own_shares()
         return self.tastes.intent_shares()
 
-    def heads(self, intent: int | None = None, allow_seen: bool = False, depth: int = POOL) -> list[Ranking]:
+    def heads(self, intent: int | None = None, allow_seen: bool = False, depth: int = POOL) -> list[Picks]:
         """The start of each order, as far as it is known without scoring every item, and at most `depth`."""
-        barred = self.tastes.barred(allow_seen)
-        personal = self._heads(intent, allow_seen, barred, depth) if any(self._personal) else []
+        personal = self._heads(intent, allow_seen, depth) if any(self._personal) else []
         return [
-            personal[user] if known else self._charted(self._chart_head(intent, barred[user], depth), intent)
+            personal[user]
+            if known
+            else self._charted(self._chart_head(user, intent, allow_seen, depth), intent)
             for user, known in enumerate(self._personal)
         ]
 
-    def whole(self, intent: int | None, allow_seen: bool, eligible: Flags) -> list[Ints]:
-        """Each order, of all the (N,) `eligible` items that are not barred."""
-        listed = eligible & ~self.tastes.barred(allow_seen)
-        merits = self.scorer.sweep(0, intent) if any(self._personal) else np.empty(0)
-        orders: list[Ints] = []
+    def among(self, intent: int | None, allow_seen: bool, eligible: Flags, depth: int) -> list[Order]:
+        """The first `depth` in each order of the (N,) `eligible` items that are not barred."""
+        lists, counts = [], []
         for user, known in enumerate(self._personal):
-            if known:
-                items = np.flatnonzero(listed[user])
-                orders.append(np.sort(sort_keys(merits[user].take(items), items)) & _ITEM_BITS)
+            listed = self.tastes.without_barred(eligible, user, allow_seen)
+            counts.append(count := int(np.count_nonzero(listed)))
+            if not known:
+                lists.append(self._chart_order(listed, intent, depth))
+            elif self._stock.model.breadth and count > max(_FEW, 4 * depth):
+                lists.append(self._shortlist(user, listed, depth, intent))
             else:
-                order = self._chart_order(intent)
-                orders.append(order[listed[user].take(order)])
-        return orders
+                lists.append(np.flatnonzero(listed))
+        merits = self.scorer.scores(_padded(lists), intent) if any(self._personal) else np.empty(0)
+        return [
+            Order(in_order(_unpadded(merits[user], items), items)[:depth] if known else items, count > depth)
+            for user, (items, count, known) in enumerate(zip(lists, counts, self._personal, strict=True))
+        ]
 
     def leads(self, lists: Sequence[Ints]) -> list[Ints]:
         """For each user's distinct items, the intent that adds most, or else that the item is at home in."""
@@ -91,88 +114,99 @@ class Orders:
             for user, (items, known) in enumerate(zip(lists, self._personal, strict=True))
         ]
 
-    def rankings(self, lists: Sequence[Ints], intent: int | None) -> list[Ranking]:
+    def picks(self, lists: Sequence[Ints], intent: int | None) -> list[Picks]:
         """Each user's distinct items, with their scores and intents."""
         scores = self.scorer.scores(_padded(lists)) if any(self._personal) else np.empty(0)
         leads = self.leads(lists) if intent is None else [np.full(len(items), intent) for items in lists]
         return [
-            self._ranking(items.tolist(), _unpadded(scores[user], items).tolist(), _or_none(leads[user]))
+            Picks("personal", items, _unpadded(scores[user], items), leads[user])
             if known
             else self._charted(items, intent)
             for user, (items, known) in enumerate(zip(lists, self._personal, strict=True))
         ]
 
-    def _heads(self, intent: int | None, allow_seen: bool, barred: Flags, depth: int) -> list[Ranking]:
-        scorer, rows = self.scorer, self._rows
+    def _heads(self, intent: int | None, allow_seen: bool, depth: int) -> list[Picks]:
+        scorer, rows, stock, tastes = self.scorer, self._rows, self._stock, self.tastes
         tiers = scorer.tiers(intent)
         items, merits = tiers.items, tiers.merits
-        if (start := 0 if allow_seen else self._stock.learnt) < self._stock.size:
-            others = scorer.sweep(start, intent)
-            others[(others < tiers.floor) | barred[:, start:]] = -np.inf
-            numbers = np.arange(start, self._stock.size)
+        if allow_seen:
+            users, met = tastes.met
+            met = in_rows(users, np.where(met < stock.learnt, met, -1), tastes.count, -1)
+            seen = np.where(met >= 0, scorer.scores(met.clip(min=0), intent), -np.inf)
+            items, merits = np.hstack([items, met.clip(min=0)]), np.hstack([merits, seen])
+        if stock.added:
+            added = scorer.added_merits(intent)
             # Only the few that some user's pool admits need sorting.
-            chosen = np.flatnonzero((others > -np.inf).any(axis=0))
-            joining, others = np.broadcast_to(numbers[chosen], (len(items), len(chosen))), others[:, chosen]
-            items = joining if allow_seen else np.concatenate([items, joining], axis=1)
-            merits = others if allow_seen else np.concatenate([merits, others], axis=1)
-        merits = np.where(barred[rows, items], -np.inf, merits)
+            chosen = np.flatnonzero((added >= tiers.floor).any(axis=0))
+            items = np.hstack([items, np.broadcast_to(stock.learnt + chosen, (len(items), len(chosen)))])
+            merits = np.hstack([merits, added[:, chosen]])
+        if allow_seen or stock.added:
+            merits = np.where(tastes.barred(items, allow_seen) | (merits < tiers.floor), -np.inf, merits)
         places = np.argsort(sort_keys(merits, items), axis=1)[:, :depth]
         items, merits = items[rows, places], merits[rows, places]
         if intent is not None:
             scores, leads = scorer.scores(items), np.full(items.shape, intent)
-        elif start == self._stock.size:
-            scores, leads = merits, _leads(scorer.pool.contributions)[rows, places]
         else:
-            scores, leads = merits, self._leads(items, merits > -np.inf)
+            scores, leads = (
+                merits,
+                self._leads(items, merits > -np.inf, np.where(places < tiers.width, places, -1)),
+            )
         lengths = (merits > -np.inf).sum(axis=1).tolist()
         return [
-            self._ranking(listed[:length], values[:length], intents[:length])
-            for listed, values, intents, length in zip(
-                items.tolist(), scores.tolist(), _or_none(leads), lengths, strict=True
-            )
+            Picks("personal", listed[:length], values[:length], intents[:length])
+            for listed, values, intents, length in zip(items, scores, leads, lengths, strict=True)
         ]
 
-    def _leads(self, items: Ints, wanted: Flags) -> Ints:
-        """(B, P). The pool's are known already."""
-        places = self.scorer.tiers().places(items)
+    def _shortlist(self, user: int, listed: Flags, depth: int, intent: int | None) -> Ints:
+        """Those of the `listed` items among which the user's first `depth` are, but for a search's misses."""
+        stock, (users, met) = self._stock, self.tastes.met
+        parts = self.scorer.tiers(intent).items[user], met[users == user], np.arange(stock.learnt, stock.size)
+        items = np.sort(
+            np.concatenate([*parts, self.scorer.named(user, listed[: stock.learnt], depth, intent)])
+        )
+        return np.asarray(items[listed.take(items) & (np.diff(items, prepend=-1) != 0)])
+
+    def _leads(self, items: Ints, wanted: Flags, places: Ints | None = None) -> Ints:
+        """(B, P). Those of the items that have `places` in the pool are known already."""
+        places = self.scorer.tiers().places(items) if places is None else places
         leads = _leads(self.scorer.pool.contributions)[self._rows, places]
         if (others := wanted & (places < 0)).any():
             padded = _padded([row[chosen] for row, chosen in zip(items, others, strict=True)], -1)
             leads[others] = _leads(self.scorer.contributions(padded.clip(min=0)))[padded >= 0]
         return leads
 
-    def _chart_order(self, intent: int | None) -> Ints:
-        """With an intent, its own items come before the others."""
-        order = self._chart.order
-        return (
-            order if intent is None else order[np.argsort(self._stock.homes[order] != intent, kind="stable")]
-        )
+    def _chart_order(self, listed: Flags, intent: int | None, depth: int) -> Ints:
+        """With an intent, its own items come before the others. This overwrites `listed`."""
+        found, homes = list[Ints](), self._stock.homes
+        for own in (True, False) if intent is not None else (False,):
+            for part in self._chart.parts:
+                wanted = (
+                    listed & np.concatenate([homes.learnt == intent, homes.added == intent])
+                    if own
+                    else listed
+                )
+                found.append(first_listed(part, wanted, depth - sum(map(len, found))))
+                listed[found[-1]] = False
+        return np.concatenate(found, dtype=np.intp)
 
-    def _chart_head(self, intent: int | None, barred: Flags, depth: int) -> Ints:
+    def _chart_head(self, user: int, intent: int | None, allow_seen: bool, depth: int) -> Ints:
         """It stops where a new item might come."""
-        items = self._chart_order(intent)[: depth + np.count_nonzero(barred)]
-        settled = items < self._stock.learnt
+        listed = self.tastes.without_barred(np.ones(self._stock.size, np.bool_), user, allow_seen)
+        settled = (items := self._chart_order(listed, intent, depth)) < self._stock.learnt
         if intent is not None:
-            settled &= self._stock.homes[items] == intent
-        return np.asarray(items[np.logical_and.accumulate(settled) & ~barred[items]][:depth])
+            settled &= self._stock.homes.take(items) == intent
+        return np.asarray(items[np.logical_and.accumulate(settled)])
 
-    def _charted(self, items: Ints, intent: int | None) -> Ranking:
-        ids, scores = [self._stock.ids[item] for item in items.tolist()], self._chart.scores.take(items)
-        return Ranking(self._chart.source, ids, scores.tolist(), [intent] * len(ids))
-
-    def _ranking(self, items: list[int], scores: list[float], intents: list[int | None]) -> Ranking:
-        return Ranking("personal", list(map(self._stock.ids.__getitem__, items)), scores, intents)
+    def _charted(self, items: Ints, intent: int | None) -> Picks:
+        intents = np.full(len(items), -1 if intent is None else intent)
+        return Picks(self._chart.source, items, self._chart.scores.take(items), intents)
 
 
 def _leads(contributions: Floats) -> Ints:
     """(B, P, K) -> (B, P), which is -1 where no intent adds anything."""
     leads = contributions.argmax(axis=2)
-    return np.where(np.take_along_axis(contributions, leads[..., None], 2)[..., 0] > 0, leads, -1)
-
-
-def _or_none(leads: Ints) -> Any:
-    """As lists, with None for -1."""
-    return np.where(leads >= 0, leads, np.array(None)).tolist()
+    most = contributions.take(np.arange(leads.size).reshape(leads.shape) * contributions.shape[2] + leads)
+    return np.where(most > 0, leads, -1)
 
 
 def _padded(lists: Sequence[Ints], filler: int = 0) -> Ints:

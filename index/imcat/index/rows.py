@@ -18,7 +18,7 @@ def rows(catalogue: Catalogue, tastes: Tastes, listing: Listing, count: int) -> 
         _own_intents(catalogue, orders) if tastes.personal[0] else _popular_intents(catalogue, tastes)
     ):
         [page] = pages(catalogue, listing._replace(intent=reason.intent), orders)
-        if page.ranking.items:
+        if len(page.picks.items):
             found.append((reason, page))
         if len(found) == count or not page.more:
             break

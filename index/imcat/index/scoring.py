@@ -35,7 +35,7 @@ class Pool(NamedTuple):
 class Scorer:
     def __init__(self, tastes: Tastes) -> None:
         self.blend = blend = Blend(tastes)
-        self._stock, model = tastes.stock, tastes.stock.model
+        self._stock, self._seen, model = tastes.stock, tastes.seen, tastes.stock.model
         self._rows = np.arange(tastes.count)[:, None]
         items, self._pool_blends = blend.best(POOL)
         unseen = self._pool_blends > SEEN
@@ -44,7 +44,7 @@ class Scorer:
         sources = np.einsum("sbpk->sbp", parts)
         scales = np.array([*blend.scales, *(scale(source * unseen) for source in sources[len(BLENDED) :])])
         scaled = np.moveaxis(sources * scales, 0, 2)
-        users = tastes.features(blend.neighbours.sums)
+        users = tastes.features(blend.neighbours.own_votes())
         described = features(scaled, model.item_features.take(items, axis=0), users)
         gates, offsets = model.ranker.reweigh(described, tastes.likes)
         self._pool_gates = np.moveaxis(gates, 2, 0) * scales
@@ -62,24 +62,24 @@ class Scorer:
             else:
                 items, blends = self.blend.best(POOL, intent)
                 merits = blends
-            self._tiers[intent] = Tiers(items, blends, merits, self.blend.seen)
+            self._tiers[intent] = Tiers(items, blends, merits, self._seen)
         return self._tiers[intent]
 
-    def scores(self, items: Ints) -> Floats:
-        """(B, P) -> (B, P)."""
+    def scores(self, items: Ints, intent: int | None = None) -> Floats:
+        """(B, P) -> (B, P). With an intent, their merits in its order."""
         late = items - self._stock.learnt
         learnt = np.where(late < 0, items, 0)
-        scores = self.tiers().of(learnt, self.blend.scores(learnt))
+        scores = self.tiers(intent).of(learnt, self.blend.scores(learnt, intent))
         if (late < 0).all():
             return scores
-        return np.where(late < 0, scores, self.sweep(self._stock.learnt, None)[self._rows, late.clip(min=0)])
+        return np.where(late < 0, scores, self.added_merits(intent)[self._rows, late.clip(min=0)])
 
-    def sweep(self, start: int, intent: int | None) -> Floats:
-        """(B, N - start). The merits of every item from `start`, which is 0 or I."""
-        tiers = self.tiers(intent)
-        parts = [] if start else [tiers.of_all(self.blend.sweep(intent))]
-        parts += [self._newcomers.merits(shelf, tiers, intent) for shelf in self._stock.shelves[1:]]
-        return np.concatenate(parts, axis=1)
+    def added_merits(self, intent: int | None) -> Floats:
+        """(B, V). Of the overlay's items."""
+        return self._newcomers.merits(self._stock.shelves[1], self.tiers(intent), intent)
+
+    def named(self, user: int, listed: Flags, count: int, intent: int | None) -> Ints:
+        return self.blend.named(user, listed, count, intent)
 
     def reaches(self, intent: int | None) -> list[bytes]:
         return self._newcomers.reaches(self.tiers(intent), intent, self._stock.replaced)

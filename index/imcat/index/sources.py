@@ -11,9 +11,14 @@ still a sum: of each vote's square over the length.
 import numpy as np
 from scipy.sparse import csr_array
 
-from imcat.index.arrays import Floats, Ints, TagRidge
+from imcat.index.arrays import Flags, Floats, Ints, TagRidge
+from imcat.index.fields import Field
 from imcat.index.overlay import Shelf
+from imcat.index.selection import best_places
 from imcat.index.tastes import Tastes
+
+_LEADING_TAGS = 32
+_READ_FOR_EACH = 16
 
 
 class IntentSource:
@@ -26,6 +31,8 @@ class IntentSource:
 
     def scores(self, items: Ints, intent: int | None = None) -> Floats:
         """(B, P) -> (B, P)."""
+        if 2 * items.shape[1] > self._stock.learnt and not (items >= self._stock.learnt).any():
+            return np.take_along_axis(self.sweep(self._stock.shelves[0], intent), items, axis=1)
         return self._products(_part(self._vectors(items), intent), intent)
 
     def sweep(self, shelf: Shelf, intent: int | None) -> Floats:
@@ -53,7 +60,7 @@ class IntentSource:
         )
 
     def _vectors(self, items: Ints) -> Floats:
-        return self._stock.take(lambda shelf: shelf.vectors, items)
+        return self._stock.vectors.take(items)
 
     def _products(self, vectors: Floats, intent: int | None) -> Floats:
         # Unlike a matrix product, this rounds an item's score alike however many are scored.
@@ -65,40 +72,50 @@ class IntentSource:
         return np.asarray(offsets.sum(axis=1, keepdims=True))
 
 
-class NeighbourSource:
-    """Each item of the history votes for or against its neighbours. An overlay's items have none."""
+def neighbours_of(tastes: Tastes) -> Ints:
+    """(H, N). An overlay's items have none, and get another item's, with no weight."""
+    return tastes.stock.model.neighbours.items.take(tastes.items, axis=0, mode="clip")
 
-    def __init__(self, tastes: Tastes) -> None:
+
+class NeighbourSource:
+    """Each item of the history votes for or against its neighbours, which are all in the field."""
+
+    def __init__(self, tastes: Tastes, field: Field) -> None:
         stock, table = tastes.stock, tastes.stock.model.neighbours
-        self._shape = (tastes.count, stock.size)
-        self._intent_count = stock.model.embeddings.intents
-        self._width = table.items.shape[1]
-        targets = table.items.take(tastes.items, axis=0, mode="clip")
-        self._cells = (targets + tastes.users[:, None] * stock.size).ravel()
+        self._tastes, self._field = tastes, field
+        self._intent_count, self._width = stock.model.embeddings.intents, table.items.shape[1]
+        self._cells = field.cells(tastes.users[:, None], neighbours_of(tastes)).ravel()
         self._intents = table.intents.take(tastes.items, axis=0, mode="clip").ravel()
         weights = tastes.weights * (tastes.items < stock.learnt)
         self._votes = (table.weights.take(tastes.items, axis=0, mode="clip") * weights[:, None]).ravel()
         self._liked = tastes.weights > 0
-        self.sums = _tally(self._cells, self._votes, self._shape)
-        """(B, N)."""
+        self.sums = _tally(self._cells, self._votes, field.shape)
 
     def within(self, intent: int | None) -> Floats:
-        """(B, N). That intent's part of `sums`, or for None, all of it."""
+        """That intent's part of `sums`, or for None, all of it."""
         if intent is None:
             return self.sums
         chosen = np.flatnonzero(self._intents == intent)
-        return _tally(self._cells.take(chosen), self._votes.take(chosen), self._shape)
+        return _tally(self._cells.take(chosen), self._votes.take(chosen), self._field.shape)
+
+    def own_votes(self) -> Floats:
+        """(H,). The sums for the histories' own items."""
+        cells = self._field.cells(self._tastes.users, self._tastes.items)
+        return np.asarray(self.sums.take(cells) * (cells >= 0))
 
     def by_intent(self, items: Ints) -> tuple[Floats, Floats]:
-        places = np.zeros(self._shape, np.int32)
-        places[np.arange(len(items))[:, None], items] = np.arange(1, items.size + 1).reshape(items.shape)
+        # The last takes the items that are not in the field.
+        places = np.zeros(self.sums.size + 1, np.min_scalar_type(items.size))
+        places[self._field.cells(np.arange(len(items))[:, None], items).ravel()] = np.arange(
+            1, items.size + 1
+        )
         places = places.take(self._cells)
         chosen = np.flatnonzero(places > 0)
-        sums, squares = self._split(chosen, places.take(chosen) - 1, items.shape)
+        sums, squares = self._split(chosen, places.take(chosen).astype(np.intp) - 1, items.shape)
         return sums, _shares_of_length(squares, 2)
 
     def by_like(self, item: int) -> tuple[Floats, Floats]:
-        chosen = np.flatnonzero(self._cells == item)
+        chosen = np.flatnonzero(neighbours_of(self._tastes) == item)
         sums, squares = self._split(chosen, chosen // self._width, self._liked.shape)
         return sums, _shares_of_length(squares, (0, 1))
 
@@ -121,16 +138,35 @@ class TagSource:
             # A like would also count against the tags that usually come with this one.
             stated = np.isin(model.embeddings.tags_by_use[: len(self._ridge.intents)], tastes.tags)
             self._coefficients += stated * self._ridge.inverse.diagonal()
-        self.sums = self._ridge.scores(self._coefficients)
-        """(B, I)."""
 
     def coefficients(self, intent: int | None) -> Floats:
         """(B, M). Those of one intent's tags, or for None, of all."""
         return self._coefficients if intent is None else self._coefficients * (self._ridge.intents == intent)
 
-    def within(self, intent: int | None) -> Floats:
-        """(B, I). That intent's part of `sums`."""
-        return self.sums if intent is None else self._ridge.scores(self.coefficients(intent))
+    def leaders(self, user: int, count: int, intent: int | None, listed: Flags | None = None) -> Ints:
+        """At most `count` items: those that get most from the user's strongest tags, but for common ones."""
+        holders, votes = self._stock.model.tag_holders, self.coefficients(intent)[user]
+        tags = best_places(votes[None], _LEADING_TAGS)[0]
+        tags, budget = tags[votes.take(tags) > 0], _READ_FOR_EACH * count * (1 if listed is None else 8)
+        starts, ends = holders.indptr.take(tags), holders.indptr.take(tags + 1)
+        tags, starts, ends = (part[ends - starts <= budget] for part in (tags, starts, ends))
+        taken = np.count_nonzero(np.cumsum(ends - starts) <= budget)
+        keys = np.concatenate(
+            [
+                holders.indices[:0],
+                *(
+                    holders.indices[start:end] * _LEADING_TAGS + n
+                    for n, (start, end) in enumerate(zip(starts[:taken], ends, strict=False))
+                ),
+            ]
+        )
+        keys = np.sort(keys if listed is None else keys[listed.take(keys // _LEADING_TAGS)])
+        items, which = np.divmod(keys, _LEADING_TAGS)
+        firsts = np.flatnonzero(np.diff(items, prepend=-1))
+        if not len(firsts):
+            return firsts
+        sums = np.add.reduceat(votes.take(tags).take(which), firsts)
+        return np.asarray(items.take(firsts.take(best_places(sums[None], count)[0])))
 
     def lengths(self, some: TagRidge, intent: int | None) -> Floats:
         """That intent's part of the second source, for the items that `some` holds."""
@@ -151,7 +187,7 @@ class TagSource:
 
     def by_like(self, item: int) -> tuple[Floats, Floats]:
         """What stated tags add is in no item's terms."""
-        ridge, history, gain = self._ridge, self._tastes.items, self._stock.gains[item]
+        ridge, history, gain = self._ridge, self._tastes.items, self._stock.gains.take(np.array([item]))[0]
         (_, tags, _), (owners, columns, marks) = self._marks(np.array([item])), self._marks(history)
         # The inverse is symmetric, and its rows are quicker to read than its columns.
         by_tag = (

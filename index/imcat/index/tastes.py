@@ -10,6 +10,7 @@ from imcat.core.history import History
 from imcat.index.arrays import Flags, Floats, Ints, unit_vectors
 from imcat.index.overlay import Shelf
 from imcat.index.ranker import AVERAGED, ITEM_FEATURES
+from imcat.index.selection import PairSet
 from imcat.index.stock import Stock
 
 MAX_HISTORY = 2000
@@ -17,7 +18,9 @@ MAX_HISTORY = 2000
 _MAX_DISLIKED_SHARE = 0.5
 _SLIGHT_SHARE = 0.04
 _AVERAGED = np.array([ITEM_FEATURES.index(name) for name in AVERAGED])
-_CELLS_AT_ONCE = 1 << 19
+_CELLS_AT_ONCE = 1 << 20
+_CELLS_FOR_A_LIKE = 25
+_FIELD = 10_000
 _USERS_AT_ONCE = 128
 
 
@@ -32,8 +35,10 @@ class Tastes:
         users = np.repeat(np.arange(self.count), [len(history.items) for history in histories])
         items, weights = stock.places(ids), np.array(strengths, np.float32)
         known = items >= 0
-        self._met = ids, users, items
-        self.seen = users[known], items[known]
+        self._told = ids, users, items
+        self.met: tuple[Ints, Ints] = users[known], items[known]
+        """Each user and item of the histories, whether or not it counts."""
+        self.seen = PairSet(self.count, *self.met)
         self._disliked = weights[known] < 0
 
         counted = np.flatnonzero(known & (weights != 0))
@@ -76,16 +81,28 @@ class Tastes:
         """(B,). How many count, and at least 1."""
         self._focus = self.personal * lengths / np.maximum(self._by_user(np.abs(shares)) + len(tags), 1e-9)
 
-    def barred(self, allow_seen: bool) -> Flags:
-        """(B, N). What must not be listed."""
-        barred = np.zeros((self.count, self.stock.size), np.bool_)
-        barred[self.seen] = self._disliked if allow_seen else True
-        barred[:, self.stock.replaced] = True
-        return barred
+    def nearest(self, queries: Floats, count: int, intent: int | None) -> Ints:
+        """(B, count or I). The model's best items for (B, K, c) queries, with any seen ones last."""
+        users, items = self.met
+        counts = np.bincount(users[items < self.stock.learnt], minlength=self.count)
+        return self.stock.model.indexes.best_unseen(queries, self.seen, counts, count, intent)
+
+    def barred(self, items: Ints, allow_seen: bool) -> Flags:
+        """(B, P) -> (B, P). Whether each must not be listed."""
+        places = self.seen.places(items)
+        barred = np.append(self._disliked, False).take(places) if allow_seen else places >= 0
+        return barred | np.isin(items, self.stock.replaced) if len(self.stock.replaced) else barred
+
+    def without_barred(self, flags: Flags, user: int, allow_seen: bool) -> Flags:
+        """A copy of the (N,) flags, for one user."""
+        (users, items), listed = self.met, flags.copy()
+        listed[items[(users == user) & (self._disliked | (not allow_seen))]] = False
+        listed[self.stock.replaced] = False
+        return listed
 
     def unlearnt(self) -> list[list[str]]:
         """Each user's items that would count otherwise if their tags changed."""
-        ids, users, items = self._met
+        ids, users, items = self._told
         found: list[list[str]] = [[] for _ in range(self.count)]
         places = np.flatnonzero((items < 0) | self.stock.is_new.take(items))
         for user, place in zip(users[places].tolist(), places.tolist(), strict=True):
@@ -103,10 +120,10 @@ class Tastes:
         return np.asarray(shares * (shares >= np.minimum(_SLIGHT_SHARE, shares.max(axis=1, keepdims=True))))
 
     def features(self, votes: Floats) -> Floats:
-        """(B, 6). For the ranker, given the (B, N) sums of the neighbours' votes."""
-        own_votes = self._by_user(self._liked * votes[self.users, self.items])
+        """(B, 6). For the ranker, given the (H,) sums of the neighbours' votes for the items."""
+        own_votes = self._by_user(self._liked * votes)
         own_votes /= np.maximum(self._by_user(np.maximum(self.weights, 0)), 1e-9)
-        liked = self.stock.take(lambda shelf: shelf.features, self.items).T[_AVERAGED] * self._liked
+        liked = self.stock.features.take(self.items).T[_AVERAGED] * self._liked
         means = [self._by_user(feature) / self.likes for feature in liked]
         return np.array([np.log(self.likes), self._focus, np.log(0.01 + own_votes.clip(min=0)), *means]).T
 
@@ -142,9 +159,11 @@ class Tastes:
 
 def in_batches(stock: Stock, histories: Sequence[History]) -> Iterator[Tastes]:
     """In order, and few enough at a time to keep a scorer's memory small."""
-    start = cells = 0
+    model, start, longest = stock.model, 0, 0
+    looked_at = (_FIELD * model.breadth or stock.learnt) + len(stock.added)
     for end, history in enumerate(histories, 1):
-        cells += stock.size + min(len(history.items), MAX_HISTORY) * stock.model.neighbours.items.shape[1]
+        longest = max(longest, len(history.items))
+        cells = (end - start) * (looked_at + longest * _CELLS_FOR_A_LIKE)
         if cells >= _CELLS_AT_ONCE or end - start == _USERS_AT_ONCE or end == len(histories):
             yield Tastes(stock, histories[start:end])
-            start, cells = end, 0
+            start, longest = end, 0

@@ -8,17 +8,18 @@ from functools import cached_property
 
 import numpy as np
 
-from imcat.index.arrays import Flags, Floats, Ints
+from imcat.index.arrays import Floats, Ints
 from imcat.index.blend import SEEN
+from imcat.index.selection import PairSet
 
 _BELOW_POOL = 1e-3
 _TOP = 20
 
 
 class Tiers:
-    def __init__(self, items: Ints, blends: Floats, merits: Floats, seen: Flags) -> None:
-        """The pool's (B, P) `items` have those `blends`, and are ordered by `merits`. `seen` is (B, N)."""
-        self.items, self._blends, self._seen = items, blends, seen
+    def __init__(self, items: Ints, blends: Floats, merits: Floats, seen: PairSet) -> None:
+        """The pool's (B, P) `items` have those `blends`, and are ordered by `merits`."""
+        self.items, self.width, self._blends, self._seen = items, items.shape[1], blends, seen
         self._rows, self._unseen = np.arange(len(items))[:, None], blends > SEEN
         self.merits = np.where(self._unseen, merits, -np.inf)
 
@@ -40,27 +41,25 @@ class Tiers:
 
     def places(self, items: Ints) -> Ints:
         """(B, P). Where each item is in its user's pool, or -1."""
-        places = np.full(self._seen.shape, -1, np.min_scalar_type(-self.items.shape[1]))
-        places[self._rows, self.items] = np.where(self._unseen, np.arange(self.items.shape[1]), -1)
-        return np.asarray(places[self._rows, items])
+        found = self._pairs.places(items)
+        return np.where((found >= 0) & self._unseen.take(found), found % self.width, -1)
 
     def of(self, items: Ints, blends: Floats) -> Floats:
         """(B, P). The merits of any items."""
-        places, outside = self.places(items), self._outside(blends, self._seen[self._rows, items])
-        return np.where(places >= 0, self.merits[self._rows, places], outside)
-
-    def of_all(self, blends: Floats) -> Floats:
-        """(B, I)."""
-        merits, pool = self._outside(blends, self._seen[:, : blends.shape[1]]), (self._rows, self.items)
-        merits[pool] = np.where(self._unseen, self.merits, merits[pool])
-        return merits
-
-    def _outside(self, blends: Floats, seen: Flags) -> Floats:
         edge = self._lowest(self._blends)
         merits = self.floor - _BELOW_POOL + np.minimum(blends - edge, 0)
-        if (joining := seen & (blends >= edge)).any():
-            merits[joining] = np.maximum(blends + (self.top - _top(self._blends)), self.floor)[joining]
+        # Only those whose blends come near the pool's can be in it, or join it.
+        close = np.flatnonzero((blends >= edge - _BELOW_POOL * (1 + abs(edge))).any(axis=0))
+        items, blends, near = items[:, close], blends[:, close], merits[:, close]
+        if (joining := self._seen.has(items) & (blends >= edge)).any():
+            near[joining] = np.maximum(blends + (self.top - _top(self._blends)), self.floor)[joining]
+        places = self.places(items)
+        merits[:, close] = np.where(places >= 0, self.merits[self._rows, places], near)
         return np.asarray(merits)
+
+    @cached_property
+    def _pairs(self) -> PairSet:
+        return PairSet(len(self.items), self._rows, self.items)
 
     def _lowest(self, values: Floats) -> Floats:
         lowest = values.min(axis=1, keepdims=True, where=self._unseen, initial=np.inf)
@@ -72,9 +71,3 @@ def _top(values: Floats) -> Floats:
     best = np.sort(values, axis=1)[:, -_TOP:]
     counts = (unseen := best > SEEN).sum(axis=1, keepdims=True, dtype=np.float32)
     return np.asarray(np.where(unseen, best, 0).sum(axis=1, keepdims=True) / np.maximum(counts, 1))
-
-
-def sort_keys(merits: Floats, items: Ints) -> Ints:
-    """Integers that rise as `merits` fall. The items are their low half, and so break ties."""
-    bits = np.subtract(0, merits, dtype=np.float32).view(np.int32)
-    return np.asarray((bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64) << 32 | items)

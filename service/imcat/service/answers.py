@@ -5,7 +5,7 @@ from typing import Any
 
 from imcat.index.catalogue import Catalogue
 from imcat.index.explanation import Reason, intent_kind
-from imcat.index.ranking import Ranking
+from imcat.index.ranking import Picks
 from imcat.index.tastes import Tastes
 
 
@@ -23,22 +23,23 @@ def request_id() -> str:
     return secrets.token_hex(12)
 
 
-def items(catalogue: Catalogue, ranking: Ranking) -> list[dict[str, Any]]:
-    titles = catalogue.titles
+def items(catalogue: Catalogue, picks: Picks) -> list[dict[str, Any]]:
+    _, ids, scores, intents = picks.named(catalogue.stock)
     return [
-        {"item": item, "title": titles.get(item), "score": score, "intent": intent}
-        for item, score, intent in zip(ranking.items, ranking.scores, ranking.intents, strict=True)
+        {"item": item, "title": title, "score": score, "intent": intent}
+        for item, title, score, intent in zip(ids, catalogue.titles.of(ids), scores, intents, strict=True)
     ]
 
 
 def reason(catalogue: Catalogue, found: Reason) -> dict[str, Any]:
+    titles = catalogue.titles.of([cause.item for cause in found.because])
     return {
         "intent": found.intent,
         "label": found.label,
         "contribution": found.contribution,
         "tags": found.tags,
         "because": [
-            {"item": item, "title": catalogue.titles.get(item), "contribution": contribution}
-            for item, contribution in found.because
+            {"item": item, "title": title, "contribution": contribution}
+            for (item, contribution), title in zip(found.because, titles, strict=True)
         ],
     } | ({} if found.attention is None else {"attention": found.attention})

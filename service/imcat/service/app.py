@@ -10,6 +10,7 @@ from imcat.core.settings import load_settings
 from imcat.service import problems
 from imcat.service.access import Guard
 from imcat.service.admission import Admission
+from imcat.service.dispatch import Dispatch
 from imcat.service.metrics import Timing
 from imcat.service.routes import ROUTES
 from imcat.service.schemas.answers import Problem
@@ -44,6 +45,7 @@ def create_app() -> FastAPI:
     # `include_router` would add a step to every request.
     app.routes.extend(ROUTES)
     # The last to be added is the first to see a request.
+    app.add_middleware(Dispatch, routes=ROUTES)
     app.add_middleware(Admission, settings=settings)
     app.add_middleware(Guard, settings=settings)
     if settings.cors_origins:

@@ -3,10 +3,9 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from typing import TypeVar
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from typing import Generic, TypeVar
 
-from cachetools import TTLCache
 from redis import RedisError
 from redis.asyncio import Redis
 from redis.asyncio.retry import Retry
@@ -19,20 +18,44 @@ from imcat.service.entries import Entry, decode
 T = TypeVar("T")
 
 LIFETIME = 3600
-_LOCAL_BYTES = 96 << 20
 _REDIS_TIMEOUT = 0.25
 _REDIS_PAUSE = 5.0
 
 log = logging.getLogger(__name__)
 
 
-class LocalCache(TTLCache[str, Entry]):
-    def __init__(self) -> None:
-        super().__init__(_LOCAL_BYTES, LIFETIME, getsizeof=Entry.size)
+class LocalCache(Generic[T]):
+    """In two generations. What is not asked for during a whole one is dropped."""
 
-    def keep(self, key: str, entry: Entry) -> None:
-        if entry.size() <= self.maxsize:
-            self[key] = entry
+    def __init__(self, size: int) -> None:
+        self._most, self._size = size // 2, 0
+        self._young, self._old = dict[Hashable, tuple[T, int]](), dict[Hashable, tuple[T, int]]()
+
+    def get(self, key: Hashable) -> T | None:
+        if found := self._young.get(key):
+            return found[0]
+        if found := self._old.get(key):
+            self.keep(key, *found)
+            return found[0]
+        return None
+
+    def keep(self, key: Hashable, value: T, size: int) -> None:
+        self._old.pop(key, None)
+        self._size -= self._young.pop(key, (None, 0))[1]
+        if size <= self._most:
+            if self._size + size > self._most:
+                self._turn()
+            self._young[key] = value, size
+            self._size += size
+
+    async def expire(self) -> None:
+        """Even if nothing is asked, as what it holds may be of a user who has been erased."""
+        while True:
+            await asyncio.sleep(LIFETIME / 2)
+            self._turn()
+
+    def _turn(self) -> None:
+        self._young, self._old, self._size = {}, self._young, 0
 
 
 class SharedCache:
@@ -47,20 +70,21 @@ class SharedCache:
         values = await self._attempt(lambda: self._redis.mget(keys))
         return [decode(value) for value in values or [None] * len(keys)]
 
-    def put(self, key: str, entry: Entry) -> None:
+    def put(self, entries: dict[str, Entry]) -> None:
         """Returns at once; the write happens off the response path."""
-        self._writes.submit((key, entry))
+        self._writes.submit({key: entry.encode() for key, entry in entries.items()})
 
     async def close(self) -> None:
         await self._writes.finish()
         await self._redis.aclose()
 
-    async def _write(self, entries: list[tuple[str, Entry]]) -> list[None]:
+    async def _write(self, batches: list[dict[str, bytes]]) -> list[None]:
         pipeline = self._redis.pipeline(transaction=False)
-        for key, entry in entries:
-            pipeline.execute_command("SET", key, entry.encode(), "EX", LIFETIME)
+        for batch in batches:
+            for key, value in batch.items():
+                pipeline.execute_command("SET", key, value, "EX", LIFETIME)
         await self._attempt(pipeline.execute)
-        return [None] * len(entries)
+        return [None] * len(batches)
 
     async def _attempt(self, call: Callable[[], Awaitable[T]]) -> T | None:
         if time.monotonic() < self._paused_until:

@@ -2,58 +2,91 @@
 
 import zlib
 from dataclasses import dataclass
+from typing import Self
 
+import numpy as np
 import orjson
 
 from imcat.index.catalogue import Catalogue
 from imcat.index.pages import Listing, from_head
-from imcat.index.ranking import Ranking
+from imcat.index.ranking import Picks
 
-_BYTES_PER_ITEM = 56
-_BYTES_PER_ENTRY = 700
+_TYPES = (np.int32, np.float32, np.int16)
+_BYTES_PER_ITEM, _BYTES_PER_ID, _BYTES_PER_ENTRY = 10, 70, 1000
 
 
 @dataclass(slots=True)
 class Entry:
     model: str
     """Its digest. That is not in the key, so that a new model's entries replace the old ones."""
-    ranking: Ranking
-    more: bool
     overlay_revision: int
+    """An overlay's items are numbered as they were then."""
+    more: bool
     unlearnt: list[str]
     """The items of the history that count by their tags, or would if they had any."""
+    added: list[str]
+    """The ranking's items that are in the overlay."""
+    cut: bool
+    """Whether it has been shortened to the part that no newer item can enter."""
+    picks: Picks
     reach: bytes
     """Empty if no new item can join the ranking."""
-    cut: bool = False
-    """Whether it has been shortened to the part that no newer item can enter."""
+
+    @classmethod
+    def of(cls, catalogue: Catalogue, picks: Picks, more: bool, unlearnt: list[str], reach: bytes) -> Self:
+        stock = catalogue.stock
+        added = stock.ids(picks.items[picks.items >= stock.learnt]) if stock.added else []
+        # Copies, which do not keep the whole batch's arrays alive.
+        picks = Picks(picks.source, *map(np.array, picks[1:], _TYPES))
+        return cls(
+            catalogue.model.digest, catalogue.overlay_revision, more, unlearnt, added, False, picks, reach
+        )
 
     def serves(self, catalogue: Catalogue, listing: Listing) -> bool:
         """Whether ranking again could give that listing no other page."""
+        return self.holds(catalogue) and (
+            not self.cut or from_head(catalogue, listing, self.picks) is not None
+        )
+
+    def holds(self, catalogue: Catalogue) -> bool:
+        """Only new tags can move a score, and only if the user has met that item or may be shown it."""
         if self.model != catalogue.model.digest:
             return False
-        if self.overlay_revision != catalogue.overlay_revision and not self._catch_up(catalogue):
+        if self.overlay_revision == catalogue.overlay_revision:
+            return True
+        retagged, picks = catalogue.retagged_since(self.overlay_revision), self.picks
+        if retagged is None or not (
+            retagged.ids.isdisjoint(self.unlearnt) and retagged.ids.isdisjoint(self.added)
+        ):
             return False
-        return not self.cut or from_head(catalogue, listing, self.ranking) is not None
-
-    def _catch_up(self, catalogue: Catalogue) -> bool:
-        """Only new tags can move a score, and only if the user has met that item or may be shown it."""
-        retagged = catalogue.retagged_since(self.overlay_revision)
-        if retagged is None or not all(map(retagged.ids.isdisjoint, (self.unlearnt, self.ranking.items))):
+        if retagged.learnt and not retagged.learnt.isdisjoint(picks.items.tolist()):
             return False
-        unmoved = retagged.arrivals.unmoved(self.reach) if self.reach and retagged.arrivals else None
-        if unmoved is not None:
-            self.ranking, self.cut = self.ranking.first(unmoved), True
+        if self.added:
+            items = picks.items.copy()
+            late = np.flatnonzero(items >= catalogue.stock.learnt)
+            items[late] = catalogue.stock.added_places(self.added[: len(late)])
+            self.picks = picks._replace(items=items)
+        if (
+            self.reach
+            and retagged.arrivals
+            and (unmoved := retagged.arrivals.unmoved(self.reach)) is not None
+        ):
+            self.picks, self.cut = self.picks.at(slice(unmoved)), True
         self.overlay_revision = catalogue.overlay_revision
         return True
 
     def size(self) -> int:
         """In bytes, roughly."""
-        items = len(self.ranking.items) + len(self.unlearnt)
-        return _BYTES_PER_ENTRY + _BYTES_PER_ITEM * items + len(self.reach)
+        ids = len(self.added) + len(self.unlearnt)
+        return (
+            _BYTES_PER_ENTRY + _BYTES_PER_ITEM * len(self.picks.items) + _BYTES_PER_ID * ids + len(self.reach)
+        )
 
     def encode(self) -> bytes:
-        fields = self.model, tuple(self.ranking), self.more, self.overlay_revision, self.unlearnt, self.cut
-        content = orjson.dumps(fields, option=orjson.OPT_APPEND_NEWLINE) + self.reach
+        source, *arrays = self.picks
+        fields = self.model, self.overlay_revision, self.more, self.unlearnt, self.added, self.cut
+        text = orjson.dumps((*fields, source, len(self.picks.items)), option=orjson.OPT_APPEND_NEWLINE)
+        content = b"".join([text, *arrays, self.reach])  # type: ignore[list-item]
         return _checksum(content) + content
 
 
@@ -61,9 +94,13 @@ def decode(value: object) -> Entry | None:
     """None for anything but an encoded entry."""
     if not isinstance(value, bytes) or len(value) <= 4 or value[:4] != _checksum(value[4:]):
         return None
-    text, _, reach = value[4:].partition(b"\n")
-    model, ranking, more, overlay_revision, unlearnt, cut = orjson.loads(text)
-    return Entry(model, Ranking(*ranking), more, overlay_revision, unlearnt, reach, cut)
+    text, _, rest = value[4:].partition(b"\n")
+    model, revision, more, unlearnt, added, cut, source, count = orjson.loads(text)
+    packed, reach = rest[: _BYTES_PER_ITEM * count], rest[_BYTES_PER_ITEM * count :]
+    items, scores, intents = (
+        np.frombuffer(packed, kind, count, 4 * n * count) for n, kind in enumerate(_TYPES)
+    )
+    return Entry(model, revision, more, unlearnt, added, cut, Picks(source, items, scores, intents), reach)
 
 
 def _checksum(content: bytes) -> bytes:

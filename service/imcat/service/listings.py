@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
-from imcat.core.ids import FINGERPRINT_BYTES, fingerprint
+from imcat.core.ids import FINGERPRINT_BYTES
 from imcat.core.rules import Filter, parse_cap, parse_condition
+from imcat.index.arrays import Ints
 from imcat.index.catalogue import Catalogue
+from imcat.index.fingerprints import packed
 from imcat.index.pages import Listing
 from imcat.service import cursors
 from imcat.service.schemas.fields import MAX_N
@@ -52,8 +54,8 @@ def listing_of(catalogue: Catalogue, place: Place, options: ListOptions, allow_s
     return listing._replace(n=min(options.n, MAX_N - len(served) // FINGERPRINT_BYTES), served=served)
 
 
-def next_cursor(place: Place, listing: Listing, items: list[str]) -> str | None:
-    served = listing.served + b"".join(map(fingerprint, items))
+def next_cursor(catalogue: Catalogue, place: Place, listing: Listing, items: Ints) -> str | None:
+    served = listing.served + packed(catalogue.stock.fingerprints.take(items))
     return cursors.seal(_bound(place, listing), served) if len(served) <= _MAX_SERVED else None
 
 

@@ -83,6 +83,7 @@ class LiveModel:
         self._files = self._stats(model)
         with Reader(self._database) as reader:
             catalogue = Catalogue(model, reader)
+            catalogue.titles.preload(model)
             for column in columns:
                 catalogue.facts.column(column)
         catalogue.facts.reader = self._reader

@@ -2,8 +2,7 @@
 
 import asyncio
 import shutil
-from collections.abc import AsyncGenerator, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncGenerator, Collection
 from typing import IO, Any, TypeVar
 from urllib.parse import parse_qsl
 
@@ -78,20 +77,20 @@ class Upload:
 
 
 def check_query(fields: dict[str, Any], shape: TypeAdapter[T]) -> T:
-    with _as_bad_request():
+    try:
         return shape.validate_python(fields)
+    except ValidationError as error:
+        raise _bad_request(error) from None
 
 
 def check_body(body: bytes, shape: TypeAdapter[T]) -> T:
-    with _as_bad_request():
-        return shape.validate_json(body, strict=True)
-
-
-@contextmanager
-def _as_bad_request() -> Iterator[None]:
     try:
-        yield
+        return shape.validate_json(body, strict=True)
     except ValidationError as error:
-        if error.error_count() > _MAX_FAULTS:
-            raise InputError(f"{error.error_count():,} of its fields are unknown or wrong") from None
-        raise RequestValidationError(error.errors(include_url=False, include_input=False)) from None
+        raise _bad_request(error) from None
+
+
+def _bad_request(error: ValidationError) -> Exception:
+    if error.error_count() > _MAX_FAULTS:
+        return InputError(f"{error.error_count():,} of its fields are unknown or wrong")
+    return RequestValidationError(error.errors(include_url=False, include_input=False))

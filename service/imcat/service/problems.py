@@ -24,6 +24,7 @@ from imcat.core.errors import (
 from imcat.service.schemas.answers import FieldError, Problem
 
 MEDIA_TYPE = "application/problem+json"
+EXPECTED = (RequestValidationError, ImcatError, HTTPException, ClientDisconnect)
 _MAX_ERRORS = 20
 _MAX_NAME = 80
 _STATUSES = {ForbiddenError: 403, NotFoundError: 404, ConflictError: 409, TooLargeError: 413}
@@ -70,7 +71,7 @@ def _methods(request: Request) -> list[str]:
     return sorted({method for route in routes for method in route.methods})
 
 
-async def _answer(request: Request, error: Exception) -> Response:
+async def answer(request: Request, error: Exception) -> Response:
     match error:
         case RequestValidationError():
             return _bad_fields(422, [_field_error(entry) for entry in error.errors()[:_MAX_ERRORS]])
@@ -91,5 +92,5 @@ async def _answer(request: Request, error: Exception) -> Response:
 
 
 def answer_errors_as_problems(app: FastAPI) -> None:
-    for kind in (RequestValidationError, ImcatError, HTTPException, ClientDisconnect, Exception):
-        app.add_exception_handler(kind, _answer)
+    for kind in (*EXPECTED, Exception):
+        app.add_exception_handler(kind, answer)

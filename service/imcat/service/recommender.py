@@ -1,28 +1,26 @@
 """One worker's pages, from the caches where they can be."""
 
-import asyncio
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from imcat.core.history import History
-from imcat.core.store import Freshness, Reader
+from imcat.core.store import Reader
 from imcat.index.catalogue import Catalogue
 from imcat.index.pages import Listing, Page, from_head, from_whole, head_may_do
-from imcat.index.ranker import Purpose
-from imcat.index.ranking import Orders, Ranking
+from imcat.index.ranking import Orders, Picks
 from imcat.index.stock import Stock
 from imcat.index.tastes import Tastes, in_batches
 from imcat.service import metrics
 from imcat.service.batching import Batcher
 from imcat.service.cache import LocalCache, SharedCache
 from imcat.service.entries import Entry
+from imcat.service.views import View
 
 # Raise it when the same model and history would be ranked or encoded differently.
-_KEY_VERSION = 5
-_SWEEP_SECONDS = 60
+_KEY_VERSION = 6
+_LOCAL_BYTES = 40 << 20
 
 
 def _digest(value: object) -> str:
@@ -30,22 +28,29 @@ def _digest(value: object) -> str:
 
 
 class Subject(NamedTuple):
-    """Whom a list is for."""
+    """Whom a list is for: a user, those who like an item, or nobody."""
 
     key: str
-    history: Callable[[], History]
-    """Read later, it may be newer than the key, but then no later request has that key."""
-    purpose: Purpose | None = None
+    user: str | None = None
+    """Read later, their history may be newer than the key, but then no later request has that key."""
+    item: str | None = None
 
     def stock(self, catalogue: Catalogue) -> Stock:
-        return catalogue.stock.for_purpose(self.purpose) if self.purpose else catalogue.stock
+        return catalogue.stock if self.item is None else catalogue.stock.for_purpose("similar")
 
 
-NOBODY = Subject("nobody", History)
+NOBODY = Subject("nobody")
 
 
 def similar_to(item: str) -> Subject:
-    return Subject(_digest(item), partial(History.of_session, [item]), "similar")
+    return Subject(_digest(item), item=item)
+
+
+class Head(NamedTuple):
+    """The cached one that a page was cut from."""
+
+    key: str
+    picks: Picks
 
 
 class _Miss(NamedTuple):
@@ -56,91 +61,93 @@ class _Miss(NamedTuple):
     revision: int | None
     """None for a head. For a page, that of the catalogue when the key was made."""
 
-    @property
-    def identity(self) -> tuple[str, str]:
-        return self.key, self.catalogue.model.digest
-
-    def entry(self, ranking: Ranking, more: bool, unlearnt: list[str], reach: bytes) -> Entry:
-        catalogue = self.catalogue
-        return Entry(catalogue.model.digest, ranking, more, catalogue.overlay_revision, unlearnt, reach)
-
 
 class Recommender:
     def __init__(self, reader: Reader, shared: SharedCache | None) -> None:
-        self._reader, self._local, self._shared = reader, LocalCache(), shared
+        self._reader, self.local, self._shared = reader, LocalCache[Entry](_LOCAL_BYTES), shared
         self._misses = Batcher(self._resolve)
         self._weights = _digest(sorted(reader.type_weights.items()))[:16]
 
-    def subject(self, user: str, fresh: Freshness) -> Subject:
-        if fresh.stamp is None:
+    def subject(self, view: View) -> Subject:
+        if (fresh := view.fresh).stamp is None:
             return NOBODY
-        key = f"{self._weights}:{fresh.rating_scale}:{fresh.liked_from}:{fresh.stamp}"
-        return Subject(key, partial(self._reader.history, user))
+        return Subject(f"{self._weights}:{fresh.rating_scale}:{fresh.liked_from}:{fresh.stamp}", view.user)
 
-    async def page(self, catalogue: Catalogue, subject: Subject, listing: Listing) -> Page:
+    async def page(
+        self, catalogue: Catalogue, subject: Subject, listing: Listing
+    ) -> tuple[Page, Head | None]:
         key = f"imcat:{_KEY_VERSION}:{catalogue.epoch:x}:{subject.key}"
         if head_may_do(catalogue, listing):
             head_key = f"{key}:{listing.intent}:{listing.allow_seen:d}"
-            head = await self._entry(_Miss(head_key, catalogue, subject, listing, None))
-            if page := from_head(catalogue, listing, head.ranking):
-                return page
+            picks = (await self._entry(_Miss(head_key, catalogue, subject, listing, None))).picks
+            if page := from_head(catalogue, listing, picks):
+                return page, Head(head_key, picks)
         # A page depends on which items are eligible and, if it is capped, on their attributes.
         eligible, attributes = catalogue.eligible(listing.filter), listing.caps and catalogue.revision
         key = f"{key}:{_digest((listing, eligible.digest, attributes))}"
         entry = await self._entry(_Miss(key, catalogue, subject, listing, catalogue.revision))
-        return Page(entry.ranking, entry.more)
+        return Page(catalogue.stock, entry.picks, entry.more), None
 
-    async def sweep(self) -> None:
-        """Free expired entries even if nothing is asked, as they may be of a user who has been erased."""
-        while True:
-            await asyncio.sleep(_SWEEP_SECONDS)
-            self._local.expire()
+    def is_unchanged(self, catalogue: Catalogue, head: Head, changes: int) -> bool:
+        """Whether that is still the head, and none of its items has changed since `changes`."""
+        entry = self.local.get(head.key)
+        if entry is None or not entry.holds(catalogue) or entry.picks is not head.picks:
+            return False
+        return not catalogue.has_changed(head.picks.items, changes)
 
     async def _entry(self, miss: _Miss) -> Entry:
-        entry = self._local.get(miss.key)
+        entry = self.local.get(miss.key)
         if entry and entry.serves(miss.catalogue, miss.listing):
             metrics.LOCAL_HITS.inc()
             return entry
-        return await self._misses.submit(miss)
+        # The overlay may change before this request's turn comes again.
+        while True:
+            if (ranked := await self._misses.submit(miss)).serves(miss.catalogue, miss.listing):
+                return ranked
 
     async def _resolve(self, misses: list[_Miss]) -> list[Entry]:
-        wanted, found = {miss.identity: miss for miss in misses}, {}
+        wanted, found = {miss[:2]: miss for miss in misses}, {}
         cached = await self._shared.get([key for key, _ in wanted]) if self._shared else []
         for miss, entry in zip(wanted.values(), cached, strict=False):
-            if entry and entry.serves(miss.catalogue, miss.listing):
-                found[miss.identity] = entry
-                self._local.keep(miss.key, entry)
-        metrics.REDIS_HITS.inc(hits := sum(miss.identity in found for miss in misses))
+            if entry and entry.holds(miss.catalogue) and (not entry.cut or _serves_all(entry, miss, misses)):
+                found[miss[:2]] = entry
+                self.local.keep(miss.key, entry, entry.size())
+        metrics.REDIS_HITS.inc(hits := sum(miss[:2] in found for miss in misses))
         metrics.MISSES.inc(len(misses) - hits)
-        for miss, entry in _ranked([miss for key, miss in wanted.items() if key not in found]):
-            found[miss.identity] = entry
+        kept = {}
+        for miss, entry in self._ranked([miss for key, miss in wanted.items() if key not in found]):
+            found[miss[:2]] = entry
             if miss.revision in (None, miss.catalogue.revision):
-                self._local.keep(miss.key, entry)
-                if self._shared:
-                    self._shared.put(miss.key, entry)
-        return [found[miss.identity] for miss in misses]
+                self.local.keep(miss.key, entry, entry.size())
+                kept[miss.key] = entry
+        if self._shared and kept:
+            self._shared.put(kept)
+        return [found[miss[:2]] for miss in misses]
+
+    def _ranked(self, misses: list[_Miss]) -> Iterator[tuple[_Miss, Entry]]:
+        users = [miss.subject.user for miss in misses if miss.subject.user]
+        stored = iter(self._reader.histories_of(users) if users else [])
+        alike: defaultdict[tuple[Stock, int | None, bool], list[tuple[_Miss, History]]] = defaultdict(list)
+        for miss in misses:
+            (_, user, item), stock = miss.subject, miss.subject.stock(miss.catalogue)
+            history = next(stored) if user else History.of_session([item] if item else [])
+            if miss.revision is None:
+                alike[stock, miss.listing.intent, miss.listing.allow_seen].append((miss, history))
+            else:
+                [page] = from_whole(miss.catalogue, miss.listing, Orders(tastes := Tastes(stock, [history])))
+                yield miss, Entry.of(miss.catalogue, page.picks, page.more, tastes.unlearnt()[0], b"")
+        for (stock, intent, allow_seen), group in alike.items():
+            batches = in_batches(stock, [history for _, history in group])
+            heads = (head for tastes in batches for head in _heads(tastes, intent, allow_seen))
+            for (miss, _), (picks, unlearnt, reach) in zip(group, heads, strict=True):
+                yield miss, Entry.of(miss.catalogue, picks, True, unlearnt, reach)
 
 
-def _ranked(misses: list[_Miss]) -> Iterator[tuple[_Miss, Entry]]:
-    alike: defaultdict[tuple[Stock, int | None, bool], list[_Miss]] = defaultdict(list)
-    for miss in misses:
-        stock = miss.subject.stock(miss.catalogue)
-        if miss.revision is None:
-            alike[stock, miss.listing.intent, miss.listing.allow_seen].append(miss)
-        else:
-            tastes = Tastes(stock, [miss.subject.history()])
-            [page] = from_whole(miss.catalogue, miss.listing, Orders(tastes))
-            yield miss, miss.entry(*page, tastes.unlearnt()[0], b"")
-    for (stock, intent, allow_seen), group in alike.items():
-        batches = in_batches(stock, [miss.subject.history() for miss in group])
-        heads = (head for tastes in batches for head in _heads(tastes, intent, allow_seen))
-        for miss, (ranking, unlearnt, reach) in zip(group, heads, strict=True):
-            yield miss, miss.entry(ranking, True, unlearnt, reach)
+def _serves_all(entry: Entry, miss: _Miss, misses: list[_Miss]) -> bool:
+    return all(entry.serves(other.catalogue, other.listing) for other in misses if other[:2] == miss[:2])
 
 
-def _heads(
-    tastes: Tastes, intent: int | None, allow_seen: bool
-) -> Iterator[tuple[Ranking, list[str], bytes]]:
+def _heads(tastes: Tastes, intent: int | None, allow_seen: bool) -> Iterator[tuple[Picks, list[str], bytes]]:
     orders, personal = Orders(tastes), tastes.personal.tolist()
     found = orders.scorer.reaches(intent) if any(personal) else []
     reaches = [found[user] if known else b"" for user, known in enumerate(personal)]

@@ -12,15 +12,18 @@ from fastapi import Request, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
 from fastapi.routing import APIRoute
 from pydantic import Field, TypeAdapter
+from starlette.types import Receive, Scope
 
 from imcat.core.errors import InputError
 from imcat.service import parsing, problems
 from imcat.service.access import check_holder
+from imcat.service.memos import Answer
 from imcat.service.schemas import requests
 from imcat.service.schemas.fields import MAX_BATCH
+from imcat.service.worker import Worker
 
 Document = dict[str, Any]
-Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Document | Response | None]])
+Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Answer | Document | Response | None]])
 
 _PROBLEM = {
     "description": "An error, and its cause.",
@@ -28,7 +31,10 @@ _PROBLEM = {
 }
 
 
-class _Route(APIRoute):
+class Route(APIRoute):
+    answer: Callable[[Scope, Receive, str], Awaitable[bytes | Response]]
+    """Given the id in the path, if it has one. Bytes are JSON."""
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         return self.endpoint
 
@@ -43,12 +49,12 @@ class _Query:
         }
         self._in_path = path.partition("{")[2].partition("}")[0]
 
-    def read(self, request: Request) -> requests.Request:
-        fields = parsing.query_fields(request.scope["query_string"], self._repeatable)
+    def read(self, query: bytes, in_path: str) -> requests.Request:
+        fields = parsing.query_fields(query, self._repeatable) if query else {}
         if self._in_path:
             if self._in_path in fields:
                 raise InputError("it is in both the path and the query", self._in_path)
-            fields[self._in_path] = request.path_params[self._in_path]
+            fields[self._in_path] = in_path
         return parsing.check_query(fields, self._adapter)
 
     def parameters(self) -> list[Document]:
@@ -112,12 +118,14 @@ class _File:
 class Router:
     def __init__(self, tag: str) -> None:
         self._tag = tag
-        self.routes: list[APIRoute] = []
+        self.routes: list[Route] = []
 
     def route(
         self, call: str, answer: Any = None, *, also_in_query: bool = True, status: int = 200
     ) -> Callable[[Handler], Handler]:
         """`call` is as in "GET /items/{item}". The handler takes the worker, and may take `query` and `body`.
+
+        If it returns an `Answer`, that is sent again for the same URL while it holds.
 
         Proxies and clients rewrite some paths, so an id may also come in the query: `/items?item=a/b`.
         """
@@ -142,29 +150,47 @@ class Router:
         name: str,
     ) -> None:
         hints = get_type_hints(handler)
+        is_kept = hints["return"] is Answer
         query = _Query(hints.get("query", requests.Request), path)
         body: _Body | _File | None = None
         if "body" in hints:
             body = _File() if hints["body"] is parsing.Upload else _Body(hints["body"])
 
-        async def endpoint(request: Request) -> Response:
-            scope = request.scope
-            scope["call"] = call
-            asked = query.read(request)
+        async def respond(scope: Scope, receive: Receive, in_path: str) -> bytes | Response:
+            worker: Worker = scope["state"]["worker"]
+            scope["call"], url = call, (path, in_path, scope["query_string"])
+            memo = worker.memos.kept.get(url) if is_kept else None
+            if (
+                memo
+                and scope.get("holder", memo.user) == memo.user
+                and (text := await worker.memos.again(memo))
+            ):
+                return text
+            asked = query.read(scope["query_string"], in_path)
             arguments: dict[str, Any] = {"query": asked} if "query" in hints else {}
             if body:
-                arguments["body"] = await body.read(request)
+                arguments["body"] = await body.read(Request(scope, receive))
             if "holder" in scope:
                 check_holder(scope["holder"], arguments.get("body", [asked]))
-            document = await handler(scope["state"]["worker"], **arguments)
-            if isinstance(document, dict):
-                return Response(orjson.dumps(document), status, media_type="application/json")
-            return document or Response(status_code=204)
+            document = await handler(worker, **arguments)
+            if is_kept:
+                return worker.memos.keep(url, len(in_path) + len(url[2]), document)
+            return (
+                orjson.dumps(document)
+                if isinstance(document, dict)
+                else document or Response(status_code=204)
+            )
+
+        async def endpoint(request: Request) -> Response:
+            found = await respond(request.scope, request.receive, "".join(request.path_params.values()))
+            return (
+                Response(found, status, media_type="application/json") if isinstance(found, bytes) else found
+            )
 
         documented: Document = {"parameters": query.parameters()}
         if body:
             documented["requestBody"] = body.documented()
-        route = _Route(
+        route = Route(
             re.sub("}$", ":path}", path),
             endpoint,
             methods=call.split()[:1],
@@ -178,4 +204,5 @@ class Router:
             responses={"default": _PROBLEM},
             openapi_extra=documented,
         )
+        route.answer = respond
         self.routes.append(route)

@@ -13,41 +13,35 @@ from imcat.core.errors import StoreError
 from imcat.core.orphans import end_with_parent
 from imcat.core.settings import Settings
 from imcat.core.store import Database, Reader
-from imcat.index.catalogue import Catalogue
 from imcat.index.memory import keep_scratch_memory
 from imcat.index.search import search_on_one_thread
 from imcat.index.versions import Versions
 from imcat.service.cache import SharedCache
 from imcat.service.importer import Importer
 from imcat.service.live_model import LiveModel
-from imcat.service.recommender import Recommender, Subject
+from imcat.service.memos import Memos
+from imcat.service.recommender import Recommender
 from imcat.service.recorder import Recorder
 from imcat.service.tokens import Tokens
 from imcat.service.trending import Trending
+from imcat.service.views import Views
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Worker:
-    """Every read first asks the store what has changed, so a write shows in the next answer of any worker."""
-
     settings: Settings
     database: Database
     reader: Reader
     model: LiveModel
+    views: Views
     recommender: Recommender
+    memos: Memos
     trending: Trending
     recorder: Recorder
     importer: Importer
     tokens: Tokens
-
-    def catalogue(self) -> Catalogue:
-        return self.model.get(self.reader.freshness(None))
-
-    def catalogue_for(self, user: str) -> tuple[Catalogue, Subject]:
-        fresh = self.reader.freshness(user)
-        return self.model.get(fresh), self.recommender.subject(user, fresh)
 
 
 # uvicorn stops all its workers if one fails to start, as one that is replaced during an outage would.
@@ -80,14 +74,17 @@ async def running_worker(settings: Settings) -> AsyncIterator[dict[str, Worker]]
         # A full collection would otherwise walk every imported module, and pause requests for 100 ms.
         gc.freeze()
         await model.refresh()
-        for chore in (model.watch(), recommender.sweep()):
+        memos = Memos(views := Views(reader, model), recommender)
+        for chore in (model.watch(), recommender.local.expire(), memos.kept.expire()):
             stack.callback(asyncio.create_task(chore).cancel)
         worker = Worker(
             settings,
             database,
             reader,
             model,
+            views,
             recommender,
+            memos,
             Trending(database, reader),
             Recorder(database),
             Importer(settings, database.scratch),

@@ -3,13 +3,11 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from imcat.core.history import History
+from imcat.index.bulk import scored
 from imcat.index.manifest import Agreement
 from imcat.index.model import Predictor
-from imcat.index.ranking import Orders
 from imcat.index.stock import Stock
-from imcat.index.tastes import in_batches
-from imcat.trainer.dataset import Dataset
+from imcat.trainer.dataset import Dataset, sessions
 from imcat.trainer.metrics import CUTOFF
 
 _USERS = 500
@@ -28,18 +26,13 @@ def measure_agreement(model: Predictor, data: Dataset, seed: int) -> Agreement:
     if model.backbone and not model.backbone.clusters_tags:
         return Agreement()
     likes = data.likes[np.random.default_rng(seed).permutation(data.likes.shape[0])[:_USERS]]
-    histories = [
-        History.of_session([model.items.ids[item] for item in row])
-        for row in np.split(likes.indices, likes.indptr[1:-1])
-    ]
-    heads = (
-        head for tastes in in_batches(Stock(model), histories) for head in Orders(tastes).heads(depth=CUTOFF)
-    )
+    histories = sessions(likes, model.items)
+    heads = (head for orders in scored(Stock(model), histories) for head in orders.heads(depth=CUTOFF))
     listed = [
-        (user, model.items.number(item), intent)
+        (user, item, intent)
         for user, head in enumerate(heads)
-        for item, intent in zip(head.items, head.intents, strict=True)
-        if intent is not None
+        for item, intent in zip(head.items.tolist(), head.intents.tolist(), strict=True)
+        if intent >= 0
     ]
     users, items, leading = np.array(listed, np.intp).reshape(-1, 3).T
     shared = csr_array(embeddings.item_tags[items].multiply((likes @ data.item_tags).sign()[users]))

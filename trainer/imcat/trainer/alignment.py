@@ -1,5 +1,7 @@
 """Intent-aware alignment of users with items and their tags (Eq. 7-17)."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from scipy.sparse import csr_array
@@ -11,6 +13,7 @@ from imcat.trainer import losses
 from imcat.trainer.config import TrainConfig
 from imcat.trainer.similar_sets import DRAWS
 from imcat.trainer.sparse import SparseMatrix
+from imcat.trainer.windows import EVERY_ITEM, Window
 
 # An item often has nothing in a slice, and scaling that up would make its gradient explode.
 _SHORTEST = 1e-3
@@ -18,6 +21,14 @@ _SHORTEST = 1e-3
 
 def _weight(*shape: int, device: torch.device) -> nn.Parameter:
     return nn.Parameter(torch.randn(shape, device=device) / shape[-2] ** 0.5)
+
+
+class Sets(NamedTuple):
+    anchors: Tensor
+    weights: Tensor
+    items: Tensor
+    present: Tensor
+    """The last two are `Alignment.positives`."""
 
 
 class Alignment(nn.Module):
@@ -47,13 +58,14 @@ class Alignment(nn.Module):
         """Take up (K, I, 4) draws from the similar sets, also in place."""
         self._similar.copy_(torch.from_numpy(similar))
 
-    def projected_tags(self, tags: Tensor, sets: Tensor) -> Tensor:
+    def projected_tags(self, tags: Tensor, sets: Tensor, *, only_those: bool = False) -> Tensor:
         """Eq. 8 and 10. tags (T, d), items (K, N) -> t-hat (K, N, c).
 
         Eq. 10 is linear, so each tag is projected first, and one sparse product sums for all intents.
         """
         projected = (tags @ self.w0).view(len(tags), self._config.intents, -1) * self._in_cluster
-        sums = self._slices(self._tags_to_items @ projected.flatten(1), sets)
+        items, places = torch.unique(sets, return_inverse=True) if only_those else (None, sets)
+        sums = self._slices(self._tags_to_items.times(projected.flatten(1), items), places)
         return sums / self._slices(self._tag_counts, sets).clamp(min=1) + self.b0
 
     def head(self, vectors: Tensor) -> Tensor:
@@ -63,27 +75,35 @@ class Alignment(nn.Module):
         return functional.leaky_relu(vectors @ self.w1 + self.b1) @ self.w2
 
     def forward(
-        self, anchors: Tensor, weights: Tensor, means: Tensor, counts: Tensor, items: Tensor, tags: Tensor
+        self,
+        drawn: Sets,
+        means: Tensor,
+        counts: Tensor,
+        items: Tensor,
+        tags: Tensor,
+        window: Window = EVERY_ITEM,
     ) -> Tensor:
-        """Eq. 16 on the first of a batch's items (P,), which are in random order and have (P,) `weights`.
-
-        means (I, d) and counts (I,): Eq. 7, and the users that it is of. items (I, d); tags (T, d).
-        """
-        config = self._config
-        anchors, weights = anchors[: config.alignment_items], weights[: config.alignment_items]
-        sets, in_set = self.positives(anchors)
-        flat = sets.flatten(1)
-        sides = [self.projected_tags(tags, flat)] if config.align_tags else []
+        """Eq. 16. means (W, d) and counts (W,): Eq. 7, and its users. items (W, d); tags (T, d)."""
+        config, (anchors, weights, sets, in_set) = self._config, drawn
+        flat, is_narrow = window.places(sets).flatten(1), window.items is not None
+        sides = (
+            [self.projected_tags(tags, sets.flatten(1), only_those=is_narrow)] if config.align_tags else []
+        )
         sides += [self._slices(items, flat)] if config.align_items else []
         first, *other = (functional.normalize(side, dim=2, eps=_SHORTEST) for side in sides)
         return losses.alignment_loss(
             self.head(self._slices(means, flat)).view(*sets.shape, -1),
             self.head(sum(other, first)).view(*sets.shape, -1),
-            in_set * (counts.index_select(0, sets.flatten()).view_as(sets) > 0),
+            in_set * (counts.index_select(0, flat.flatten()).view_as(sets) > 0),
             in_set,
             losses.relatedness(self._tag_counts.index_select(0, anchors)).T * weights,
             config.alignment_temperature,
         )
+
+    def draw(self, items: Tensor, weights: Tensor) -> Sets:
+        """For the first of a batch's items (P,), which are in random order and have (P,) `weights`."""
+        anchors = items[: self._config.alignment_items]
+        return Sets(anchors, weights[: len(anchors)], *self.positives(anchors))
 
     def positives(self, anchors: Tensor) -> tuple[Tensor, Tensor]:
         """(M,) -> each anchor followed by draws from its similar sets (K, M, S), and which of those count."""

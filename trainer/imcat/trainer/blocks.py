@@ -14,15 +14,15 @@ _REFINEMENTS = 4
 
 class Block(NamedTuple):
     items: Ints
-    """The targets, followed by the other items most like them."""
-    targets: int
+    """The items most like the targets, followed by those."""
+    targets: Ints
 
 
 def make_blocks(vectors: Floats, traits: csr_array) -> list[Block]:
     """Every item is a target in one block. vectors (I, d); traits (I, F): who likes it, and its tags."""
     items = np.arange(len(vectors))
     if len(items) <= CONTEXT:
-        return [Block(items, len(items))]
+        return [Block(items, items)]
     # A tag or a user that has more items than a block can hold picks none out, and would make this quadratic.
     traits = unit_rows(traits)[:, np.flatnonzero(column_lengths(traits) <= CONTEXT)]
     holders = traits.T.tocsr()
@@ -30,9 +30,14 @@ def make_blocks(vectors: Floats, traits: csr_array) -> list[Block]:
     for targets in _halve(vectors, items):
         cosines = traits[targets] @ holders
         closeness = np.bincount(cosines.indices, np.square(cosines.data), len(items)).astype(np.float64)
-        closeness[targets] = -1
-        others = np.argpartition(-closeness, CONTEXT - len(targets))[: CONTEXT - len(targets)]
-        blocks.append(Block(np.concatenate([targets, others]), len(targets)))
+        # Some more, in case too few have anything in common with the targets.
+        closeness[:CONTEXT] += 1e-30
+        closeness[targets] = 0
+        linked = np.flatnonzero(closeness > 0)
+        others = linked[
+            np.argpartition(-closeness[linked], CONTEXT - len(targets) - 1)[: CONTEXT - len(targets)]
+        ]
+        blocks.append(Block(np.concatenate([others, targets]), targets))
     return blocks
 
 

@@ -10,10 +10,11 @@ from imcat.core.history import DISLIKED
 from imcat.index.arrays import Floats
 from imcat.index.model import Predictor
 from imcat.index.ranker import TRAITS, Ranker
-from imcat.index.search import Indexes
+from imcat.index.search import LARGE
 from imcat.trainer.config import TrainConfig
 from imcat.trainer.dataset import Dataset
 from imcat.trainer.fitting import Progress, Reporter, Tables
+from imcat.trainer.indexing import indexes_for
 from imcat.trainer.judging import judge_lists, judge_model, popular_lists, top_lists
 from imcat.trainer.metrics import RECALL, Accuracy, choose
 from imcat.trainer.ranker_fit import fit_blend, fit_network, gather
@@ -64,7 +65,7 @@ def assemble(data: Dataset, tables: Tables, config: TrainConfig, ranker: Ranker)
         traits = item_traits(data.likes, tables, config.temperature)
     return Predictor(
         data.items,
-        Indexes.build(tables.embeddings),
+        indexes_for(data, tables, config.seed),
         *tables[:3],
         ranker,
         traits,
@@ -72,6 +73,7 @@ def assemble(data: Dataset, tables: Tables, config: TrainConfig, ranker: Ranker)
         config.recency or 0.0,
         _DISLIKE_WEIGHT if config.dislike_weight is None else config.dislike_weight,
         tables.backbone,
+        int(len(data.items) > LARGE),
     )
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from imcat.core.history import History
-from imcat.core.ids import Vocabulary
 from imcat.index.arrays import Floats, Ints, tag_rarities, unit_rows
+from imcat.index.vocabulary import Vocabulary
 
 _HISTORY_EXPONENT = -0.25
 
@@ -19,7 +19,7 @@ _HISTORY_EXPONENT = -0.25
 def like_matrices(histories: Sequence[History], items: Vocabulary) -> tuple[csr_array, Floats]:
     """(U, I), of strengths, and the time of each entry. Items outside the vocabulary are dropped."""
     users = np.repeat(np.arange(len(histories)), [len(history.items) for history in histories])
-    columns = np.array(items.places(chain.from_iterable(history.items for history in histories)), np.int32)
+    columns = items.places(chain.from_iterable(history.items for history in histories)).astype(np.int32)
     strengths = np.fromiter(chain.from_iterable(history.strengths for history in histories), np.float32)
     times = np.fromiter(chain.from_iterable(history.times for history in histories), np.float64)
     liked = np.flatnonzero((strengths > 0) & (columns >= 0))
@@ -27,6 +27,11 @@ def like_matrices(histories: Sequence[History], items: Vocabulary) -> tuple[csr_
     offsets = users[liked].searchsorted(np.arange(len(histories) + 1)).astype(np.int32)
     matrix = csr_array((strengths[liked], columns[liked], offsets), shape=(len(histories), len(items)))
     return matrix, times[liked]
+
+
+def sessions(likes: csr_array, items: Vocabulary) -> list[History]:
+    """(U, I) -> those likes, as histories."""
+    return [History.of_session(items.at(row)) for row in np.split(likes.indices, likes.indptr[1:-1])]
 
 
 def tf_idf(item_tags: csr_array) -> csr_array:

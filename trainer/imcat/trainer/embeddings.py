@@ -13,6 +13,7 @@ from imcat.trainer.config import TrainConfig
 from imcat.trainer.dataset import Dataset, tf_idf
 from imcat.trainer.device import to_tensor
 from imcat.trainer.sparse import SparseMatrix, csr_tensor
+from imcat.trainer.windows import EVERY_ITEM, Window
 
 _OWN_SCALE = 0.03
 _BOUND_TAG_LENGTH = 0.4
@@ -55,9 +56,9 @@ class IntentEmbeddings(nn.Module):
         """(T, d)."""
         return (self.tags * self.tag_mask).flatten(1)
 
-    def item_vectors(self) -> Tensor:
-        """(I, d), of length 1."""
-        return unit(self._sums())
+    def item_vectors(self, window: Window = EVERY_ITEM, own: Tensor | None = None) -> Tensor:
+        """(W, d), of length 1. `own` (W, d) stands in for the window's own vectors."""
+        return unit(self._sums(window, own))
 
     def scorer(self) -> Callable[[csr_array], Tensor]:
         """From (B, I) likes to the (B, I) scores that training gives, with the weights as they are now."""
@@ -90,19 +91,24 @@ class IntentEmbeddings(nn.Module):
         known = to_tensor(tags, device)[:, None] / max(self._config.tag_weight, 1e-6)
         self.tags.copy_(torch.where(known.any(2, keepdim=True), known * self.tag_mask, self.tags))
 
-    def _sums(self) -> Tensor:
-        vectors = self.own.flatten(1) * self.own_gate
-        return vectors + self._tags_to_items @ self.tag_vectors() if len(self.tags) else vectors
+    def _sums(self, window: Window = EVERY_ITEM, own: Tensor | None = None) -> Tensor:
+        vectors = (self.own.flatten(1) if own is None else own) * window.rows(self.own_gate)
+        return (
+            vectors + self._tags_to_items.times(self.tag_vectors(), window.items)
+            if len(self.tags)
+            else vectors
+        )
 
     @torch.no_grad()
     def export(self) -> Embeddings:
+        sums = self._sums()
         return Embeddings(
-            vectors=self.item_vectors().view_as(self.own).cpu().numpy(),
+            vectors=unit(sums).view_as(self.own).cpu().numpy(),
             history_weights=self.history_weights.cpu().numpy(),
             priors=self.priors.cpu().numpy(),
             likes=self.likes.astype(np.int64),
             tag_vectors=(self._config.tag_weight * self.tags * self.tag_mask).sum(1).cpu().numpy(),
             tag_intents=self.membership.cpu().numpy(),
             item_tags=self.tag_weights,
-            lengths=self._sums().norm(dim=1).cpu().numpy(),
+            lengths=sums.norm(dim=1).cpu().numpy(),
         )

@@ -11,7 +11,7 @@ import numpy as np
 
 from imcat.core.history import History
 from imcat.index.arrays import Floats, Ints
-from imcat.index.blend import Blend, best_places
+from imcat.index.blend import Blend
 from imcat.index.manifest import Training
 from imcat.index.model import Predictor
 from imcat.index.stock import Stock
@@ -125,13 +125,10 @@ def _single_sources(model: Predictor, histories: Sequence[History]) -> list[list
     start = 0
     for tastes in in_batches(Stock(model), histories):
         blend = Blend(tastes)
-        votes = np.where(blend.seen, -np.inf, blend.neighbours.sums)
-        voted = best_places(votes, CUTOFF)
-        voted = np.take_along_axis(voted, np.argsort(-np.take_along_axis(votes, voted, 1), kind="stable"), 1)
-        for lists, found in zip(both, (voted, blend.nearest(CUTOFF)), strict=True):
+        for lists, found in zip(both, (blend.most_voted(CUTOFF), blend.nearest_in_order()), strict=True):
+            unseen = ~tastes.seen.has(found)
             for user in np.flatnonzero(tastes.personal).tolist():
-                items = found[user][~blend.seen[user, found[user]]]
-                lists[start + user] = [model.items.ids[item] for item in items.tolist()]
+                lists[start + user] = model.items.at(found[user][unseen[user]][:CUTOFF])
         start += tastes.count
     return both
 

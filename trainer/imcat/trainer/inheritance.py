@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imcat.core.ids import Vocabulary
 from imcat.index.arrays import Floats, Ints
 from imcat.index.manifest import Training
 from imcat.index.model import Predictor
+from imcat.index.vocabulary import Vocabulary
 from imcat.trainer.dataset import Dataset
 from imcat.trainer.fitting import Start
 

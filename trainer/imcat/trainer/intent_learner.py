@@ -17,6 +17,7 @@ from imcat.trainer.learner import REFRESH_EVERY, Learner
 from imcat.trainer.metrics import Accuracy
 from imcat.trainer.objective import Objective
 from imcat.trainer.validation import Validation
+from imcat.trainer.windows import RowOptimiser
 
 _MIN_ROUND = 25
 _ROUNDS_UNJUDGED = 8
@@ -37,20 +38,28 @@ class IntentLearner(Learner):
     def __init__(self, data: Dataset, config: TrainConfig, device: torch.device) -> None:
         torch.manual_seed(config.seed)
         self._objective = Objective(data, config, device)
-        super().__init__(self._objective, config, device)
+        super().__init__(self._objective, config, device, is_replayed=not self._objective.is_windowed)
         likes = self._objective.likes
         self._round_steps = max(
             _MIN_ROUND, likes.sampler.batches_in_epoch // (2 * team.size()) if likes else 0
         )
         self.average = IntentEmbeddings(data, config, device).requires_grad_(False)
         """A moving average of the weights, which is less noisy than the latest, and is what gets served."""
+        self._rows = RowOptimiser(
+            self._objective.model.own, self.average.own, config.learning_rate, _AVERAGING
+        )
 
     def _update(self) -> None:
         super()._update()
         for average, latest in zip(
             self.average.parameters(), self._objective.model.parameters(), strict=True
         ):
-            average.lerp_(latest.detach(), _AVERAGING)
+            if latest.requires_grad:
+                average.lerp_(latest.detach(), _AVERAGING)
+        if self._objective.is_windowed:
+            items, own = self._objective.own_rows
+            assert own.grad is not None
+            self._rows.step(items, own, own.grad)
 
     def warm_up(self) -> None:
         """Cluster the tags end to end while their vectors are free, then bind them to their slices."""

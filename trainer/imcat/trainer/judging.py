@@ -7,6 +7,7 @@ import numpy as np
 from imcat.core.history import History
 from imcat.index.arrays import Flags, Floats
 from imcat.index.backbone_scoring import BackboneScorer
+from imcat.index.bulk import scored
 from imcat.index.model import Predictor
 from imcat.index.ranking import Orders
 from imcat.index.stock import Stock
@@ -21,8 +22,9 @@ def top_lists(model: Predictor, histories: Sequence[History]) -> list[list[str]]
 
 
 def stock_lists(stock: Stock, histories: Sequence[History]) -> list[list[str]]:
-    batches = in_batches(stock, histories)
-    return [ranking.items for tastes in batches for ranking in Orders(tastes).heads(depth=CUTOFF)]
+    return [
+        stock.ids(head.items) for orders in scored(stock, histories) for head in orders.heads(depth=CUTOFF)
+    ]
 
 
 def trained_lists(
@@ -34,7 +36,7 @@ def trained_lists(
         orders, own = Orders(tastes), rows[len(lists) :][: tastes.count]
         folded = orders.user_vectors().reshape(tastes.count, -1)
         orders.scorer = BackboneScorer(tastes, np.where(own[:, None] >= 0, users[own], folded))
-        lists += [ranking.items for ranking in orders.heads(depth=CUTOFF)]
+        lists += [model.items.at(head.items) for head in orders.heads(depth=CUTOFF)]
     return lists
 
 

@@ -23,7 +23,10 @@ REFRESH_EVERY = 10
 class Learner(ABC):
     """One run from the seed."""
 
-    def __init__(self, objective: nn.Module, config: TrainConfig, device: torch.device) -> None:
+    def __init__(
+        self, objective: nn.Module, config: TrainConfig, device: torch.device, *, is_replayed: bool = True
+    ) -> None:
+        self._is_replayed = is_replayed
         self._loss_of_batch, self._config, self._device = objective, config, device
         self._optimiser = torch.optim.AdamW(
             objective.parameters(),
@@ -117,7 +120,8 @@ class Learner(ABC):
 
     def _capture(self) -> None:
         """Needed again whenever a step is to do something else."""
-        self._step = replayed(self.step, self._device) if team.size() == 1 else self._shared_step()
+        alone = replayed(self.step, self._device) if self._is_replayed else self.step
+        self._step = alone if team.size() == 1 else self._shared_step()
         # An earlier learner refers to itself, and its CUDA graph must not be freed during a capture.
         gc.collect()
 

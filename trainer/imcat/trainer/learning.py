@@ -19,6 +19,7 @@ from imcat.trainer.calibration import assemble, calibrate
 from imcat.trainer.config import Device, TrainConfig
 from imcat.trainer.dataset import Dataset, like_matrices
 from imcat.trainer.fitting import FitRequest, Fitted, HeldOut, Reporter
+from imcat.trainer.indexing import widened
 from imcat.trainer.inheritance import Parent
 from imcat.trainer.isolation import fit_apart
 from imcat.trainer.metrics import Accuracy
@@ -87,6 +88,7 @@ def learn(
         model, chosen, accuracy, metrics = calibrate(model, lesson.data, lesson.cases, chosen, report)
     if lesson.final and fitted.final:
         model = assemble(lesson.final, fitted.final, chosen, model.ranker)
+    model, search = widened(model, lesson.final or lesson.data, config.seed, report)
     agreement = measure_agreement(model, lesson.final or lesson.data, config.seed)
     training = Training(
         watermark=0,
@@ -99,6 +101,7 @@ def learn(
         validation=lesson.validation,
         metrics=metrics,
         agreement=agreement,
+        search=search,
     )
     return Learnt(model, lesson.data.tags.ids, training, accuracy, fitted.users)
 
@@ -113,7 +116,9 @@ def relearn(parent: Parent, data: Dataset, device: Device, report: Reporter) -> 
     data = replace(data, clusters=parent.clusters(data, config.intents))
     fitted = _fitted(FitRequest(data, None, None, config, device, parent.start(data)), report)
     model = assemble(data, fitted.first, fitted.config, parent.model.ranker)
+    model, search = widened(model, data, config.seed, report)
     changes = {
+        "search": search,
         "device": fitted.device,
         "seconds": round(time.monotonic() - started, 1),
         "agreement": measure_agreement(model, data, config.seed),

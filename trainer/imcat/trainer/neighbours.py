@@ -46,7 +46,7 @@ class NeighbourProblem:
             return start
         blocks = self._blocks[:: -(-len(self._blocks) // _JUDGED_BLOCKS)]
         grams = [self._grams(block) for block in blocks]
-        targets = np.concatenate([block.items[: block.targets] for block in blocks])
+        targets = np.concatenate([block.targets for block in blocks])
         validate = Validation(held_out, _JUDGED_USERS, targets)
 
         @cache
@@ -72,7 +72,7 @@ class NeighbourProblem:
             rows = to_tensor(block.items, self._device, torch.long)
             found = self._weights(block, *self._grams(block), ridge, tag_share)
             rivals = torch.cat([weights[rows], found], 1)
-            names = torch.cat([items[rows], rows[: block.targets].int().expand_as(found)], 1)
+            names = torch.cat([items[rows], rows[-len(block.targets) :].int().expand_as(found)], 1)
             best = rivals.abs().topk(weights.shape[1], sorted=False).indices
             weights[rows], items[rows] = rivals.gather(1, best), names.gather(1, best)
             report(Progress("Finding neighbours", done, len(self._blocks)))
@@ -90,9 +90,9 @@ class NeighbourProblem:
     ) -> Tensor:
         """(items, targets). As in the user's vector, a like of a popular item says less."""
         gram = torch.add(of_likes, of_tags, alpha=tag_share * ridge)
-        columns = solve_ridge(gram, ridge, torch.eye(len(gram), block.targets, device=self._device))
-        weights = (columns / -columns.diagonal()).contiguous()
-        weights.diagonal().zero_()
+        columns, own = solve_ridge(gram, ridge, len(block.targets)), len(block.targets) - len(gram)
+        weights = (columns / -columns.diagonal(own)).contiguous()
+        weights.diagonal(own).zero_()
         return weights.mul_(to_tensor(self._embeddings.history_weights[block.items, None], self._device))
 
 

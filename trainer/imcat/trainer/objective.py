@@ -1,5 +1,7 @@
 """The default model's joint objective (Eq. 18) on one random batch."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -14,6 +16,14 @@ from imcat.trainer.sampling import RowSampler, Slots
 from imcat.trainer.similar_sets import sample_similar
 from imcat.trainer.softmax import Softmax
 from imcat.trainer.tag_terms import TagTerms
+from imcat.trainer.windows import EVERY_ITEM, Narrow, Window, is_windowed
+
+
+class LikeBatch(NamedTuple):
+    users: int
+    targets: Slots
+    known: Slots
+    negatives: Tensor
 
 
 class LikeTerm:
@@ -25,22 +35,30 @@ class LikeTerm:
         self._weights = model.history_weights
         self._target_share = config.target_share
 
-    def __call__(self, items: Tensor) -> tuple[Tensor, Tensor, Slots]:
-        """items (I, d) -> the loss, the users (B, d) without their targets, and those targets."""
+    def draw(self) -> LikeBatch:
         rows, likes = self.sampler()
         order = torch.rand_like(likes.weights).argsort()
         split = max(1, int(self._target_share * len(order)))
-        targets, known = likes.take(order[:split]), likes.take(order[split:])
+        return LikeBatch(
+            len(rows), likes.take(order[:split]), likes.take(order[split:]), self._softmax.negatives()
+        )
+
+    def __call__(self, batch: LikeBatch, window: Window, items: Tensor) -> tuple[Tensor, Tensor, Slots]:
+        """items (W, d) -> the loss, the users (B, d) without their targets, and the targets that count."""
+        count, targets, known, negatives = batch
         weights = self._weights.index_select(0, known.column) * known.weights
-        parts = items.index_select(0, known.column) * weights[:, None]
-        users = unit(items.new_zeros(len(rows), items.shape[1]).index_add_(0, known.row, parts))
+        parts = items.index_select(0, window.places(known.column)) * weights[:, None]
+        users = unit(items.new_zeros(count, items.shape[1]).index_add_(0, known.row, parts))
         has_history = users.detach().any(1).index_select(0, targets.row)
         targets = targets._replace(weights=targets.weights * has_history)
-        return self._softmax(users, targets, items), users, targets
+        return self._softmax(users, targets, negatives, items, window), users, targets
 
 
 class Objective(nn.Module):
     """All the terms that the data allows: those on tags need tags, and those on users a history of two."""
+
+    own_rows: tuple[Tensor, Tensor]
+    """If it is windowed: the latest batch's items, and a copy of their own vectors, with the gradient."""
 
     def __init__(self, data: Dataset, config: TrainConfig, device: torch.device) -> None:
         super().__init__()
@@ -52,18 +70,38 @@ class Objective(nn.Module):
         aligns = self.likes and self.tags and config.alignment_weight
         self.alignment = Alignment(data.item_tags, config, device) if aligns else None
         self._follow_clusters()
+        self.is_windowed = is_windowed(len(data.items), device)
+        self.model.own.requires_grad_(not self.is_windowed)
+        self._scratch = torch.zeros(len(data.items), dtype=torch.long, device=device)
 
     def forward(self) -> Tensor:
-        items, tags = self.model.item_vectors(), unit(self.model.tag_vectors())
-        loss: Tensor = self.tags(items, tags) if self.tags else 0 * items.sum()
-        if self.likes:
-            like_loss, users, targets = self.likes(items)
+        of_tags, of_likes = self.tags and self.tags.draw(), self.likes and self.likes.draw()
+        sets = self.alignment.draw(*of_likes.targets[1:]) if self.alignment and of_likes else None
+        window, own = EVERY_ITEM, None
+        if self.is_windowed:
+            wanted = [self._scratch[:0], *(part.items for part in (of_tags, sets) if part)]
+            wanted += [of_likes.targets.column, of_likes.known.column, of_likes.negatives] if of_likes else []
+            window = Narrow(wanted, self._scratch)
+            own = window.rows(self.model.own.flatten(1)).requires_grad_()
+            self.own_rows = window.items, own
+
+        items, tags = self.model.item_vectors(window, own), unit(self.model.tag_vectors())
+        loss: Tensor = (
+            self.tags(of_tags, window, items, tags, of_likes and of_likes.targets)
+            if self.tags
+            else 0 * items.sum()
+        )
+        if self.likes and of_likes:
+            like_loss, users, (rows, liked, weights) = self.likes(of_likes, window, items)
             loss = loss + like_loss
-            if self.alignment:
-                rows, liked, weights = targets
-                likers = losses.mean_by_group(users.index_select(0, rows), liked, weights, len(items))
-                aligned = self.alignment(liked, weights, *likers, items, tags)
-                loss = loss + self._config.alignment_weight * aligned
+            if self.alignment and sets:
+                likers = losses.mean_by_group(
+                    users.index_select(0, rows), window.places(liked), weights, len(items)
+                )
+                sets = sets._replace(weights=weights[: len(sets.anchors)])
+                loss = loss + self._config.alignment_weight * self.alignment(
+                    sets, *likers, items, tags, window
+                )
         return loss
 
     def refresh_clusters(self) -> None:

@@ -48,7 +48,9 @@ class Imcat(nn.Module):
             loss = loss + config.independence_weight * losses.independence_loss(self.centres)
         if self.clusters and config.alignment_weight:
             likers = self._users_to_items @ users, self._likers
-            aligned = self.alignment(liked, torch.ones_like(liked), *likers, items, self.tags)
+            aligned = self.alignment(
+                self.alignment.draw(liked, torch.ones_like(liked)), *likers, items, self.tags
+            )
             loss = loss + config.alignment_weight * aligned
         return loss
 

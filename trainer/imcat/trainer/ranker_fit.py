@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from imcat.index.arrays import Flags, Floats, Ints, column_lengths
+from imcat.index.bulk import scored
 from imcat.index.model import Predictor
 from imcat.index.ranker import BLENDED, COUNTS, FEATURES, ITEM_FEATURES, SOURCES, Network, Ranker
 from imcat.index.scoring import Scorer
 from imcat.index.stock import Stock
-from imcat.index.tastes import in_batches
 from imcat.trainer.dataset import like_matrices
 from imcat.trainer.splitting import Cases
 
@@ -53,8 +53,10 @@ def gather(model: Predictor, cases: Cases) -> Examples:
     on_show = _on_show(model.embeddings.likes, column_lengths(wanted))
     totals = wanted.sum(axis=1).clip(min=1e-9)
     batches, start = [], 0
-    for tastes in in_batches(Stock(model), cases.known):
-        pool, users = Scorer(tastes).pool, start + np.arange(tastes.count)
+    for orders in scored(Stock(model), cases.known):
+        assert isinstance(orders.scorer, Scorer)
+        pool, tastes = orders.scorer.pool, orders.tastes
+        users = start + np.arange(tastes.count)
         start += tastes.count
         counted = pool.unseen & on_show[pool.items] & tastes.personal[:, None]
         strengths = wanted[users.repeat(pool.items.shape[1]), pool.items.ravel()].reshape(counted.shape)

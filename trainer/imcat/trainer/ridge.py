@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from imcat.core.errors import TrainingError
 
@@ -9,10 +10,16 @@ from imcat.core.errors import TrainingError
 _ROUNDING = 1e-4
 
 
-def solve_ridge(gram: Tensor, ridge: float, right: Tensor) -> Tensor:
-    """(gram + ridge x I)^-1 right. This overwrites the (N, N) `gram`."""
+def solve_ridge(gram: Tensor, ridge: float, count: int) -> Tensor:
+    """The last `count` columns of (gram + ridge x I)^-1. This overwrites the (N, N) `gram`."""
     gram.diagonal().mul_(1 + _ROUNDING).add_(ridge)
     factor, failed = torch.linalg.cholesky_ex(gram)
     if failed:
         raise TrainingError(f"a ridge of {ridge:g} is too small or too large to solve with")
-    return torch.cholesky_solve(right, factor)
+    # Above those columns' own rows, the first of the two substitutions would only give zeros.
+    start, identity = len(gram) - count, torch.eye(count, device=gram.device)
+    halfway = torch.linalg.solve_triangular(factor[start:, start:], identity, upper=False)
+    columns: Tensor = torch.linalg.solve_triangular(
+        factor.mT, functional.pad(halfway, (0, 0, start, 0)), upper=True
+    )
+    return columns

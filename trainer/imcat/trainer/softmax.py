@@ -9,6 +9,7 @@ from imcat.trainer import losses
 from imcat.trainer.config import TrainConfig
 from imcat.trainer.partitions import log_partition
 from imcat.trainer.sampling import Draw, Slots
+from imcat.trainer.windows import EVERY_ITEM, Window
 
 
 class Softmax:
@@ -18,17 +19,28 @@ class Softmax:
         """priors (N,): added to each candidate's cosine."""
         self._temperature = config.temperature
         self._biases = priors / config.temperature
-        self._negatives = Draw(torch.arange(len(priors), device=priors.device), config.negatives)
+        self.negatives = Draw(torch.arange(len(priors), device=priors.device), config.negatives)
 
-    def __call__(self, queries: Tensor, positives: Slots, candidates: Tensor) -> Tensor:
-        """queries (B, d) and all candidates (N, d), of length 1."""
-        queries, negatives = queries / self._temperature, self._negatives()
-        pairs = queries.index_select(0, positives.row) * candidates.index_select(0, positives.column)
+    def __call__(
+        self,
+        queries: Tensor,
+        positives: Slots,
+        negatives: Tensor,
+        candidates: Tensor,
+        window: Window = EVERY_ITEM,
+    ) -> Tensor:
+        """queries (B, d) and the window's candidates (W, d), of length 1."""
+        queries = queries / self._temperature
+        pairs = queries.index_select(0, positives.row) * candidates.index_select(
+            0, window.places(positives.column)
+        )
         sampled = log_partition(
-            queries, candidates.index_select(0, negatives), self._biases.index_select(0, negatives)
+            queries,
+            candidates.index_select(0, window.places(negatives)),
+            self._biases.index_select(0, negatives),
         )
         return losses.softmax_loss(
             pairs.sum(1) + self._biases.index_select(0, positives.column),
-            sampled.index_select(0, positives.row) - math.log(self._negatives.share),
+            sampled.index_select(0, positives.row) - math.log(self.negatives.share),
             positives.weights,
         )

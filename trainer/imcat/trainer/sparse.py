@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from scipy.sparse import csr_array
 from torch import Tensor
+from torch.nn import functional
 
 from imcat.trainer.device import to_tensor
 
@@ -39,3 +40,18 @@ class SparseMatrix:
     def __matmul__(self, dense: Tensor) -> Tensor:
         product: Tensor = _Product.apply(self._matrix, self._transpose, dense)  # type: ignore[no-untyped-call]
         return product
+
+    def times(self, dense: Tensor, rows: Tensor | None) -> Tensor:
+        """Those rows of the product, or all."""
+        if rows is None:
+            return self @ dense
+        offsets = self._matrix.crow_indices()
+        starts = offsets.index_select(0, rows)
+        lengths = offsets.index_select(0, rows + 1) - starts
+        firsts = lengths.cumsum(0, dtype=torch.int32) - lengths
+        entries = (starts - firsts).repeat_interleave(lengths)
+        entries += torch.arange(len(entries), dtype=torch.int32, device=rows.device)
+        columns, values = (
+            part.index_select(0, entries) for part in (self._matrix.col_indices(), self._matrix.values())
+        )
+        return functional.embedding_bag(columns, dense, firsts, mode="sum", per_sample_weights=values)

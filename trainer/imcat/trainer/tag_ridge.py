@@ -39,8 +39,7 @@ class TagProblem:
         return choose(_RIDGE, _RIDGES, measure)
 
     def solve(self, ridge: float) -> TagRidge:
-        identity = torch.eye(len(self._gram), device=self._gram.device)
-        inverse = solve_ridge(self._gram.clone(), ridge, identity).contiguous().cpu().numpy()
+        inverse = solve_ridge(self._gram.clone(), ridge, len(self._gram)).contiguous().cpu().numpy()
         # An item's leverage is the sum of the inverse over all pairs of its tags.
         marks, leverages = self._marks, np.zeros(self._marks.shape[0])
         owners, _ = entries(marks, np.arange(marks.shape[0]))

@@ -1,5 +1,7 @@
 """The objective's terms on tags, and the end-to-end clustering that they drive."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -11,8 +13,9 @@ from imcat.trainer.config import TrainConfig
 from imcat.trainer.dataset import Dataset
 from imcat.trainer.device import to_tensor
 from imcat.trainer.embeddings import IntentEmbeddings, unit
-from imcat.trainer.sampling import RowSampler
+from imcat.trainer.sampling import RowSampler, Slots
 from imcat.trainer.softmax import Softmax
+from imcat.trainer.windows import Window
 
 # Adam's steps have one size, so long vectors turn slowly: the warm-up refines the first clusters
 # and does not wash them out.
@@ -22,6 +25,12 @@ _CENTRE_LENGTH = 5.0
 _CLUSTERING_RADIUS = 3.0
 # Without a prior, a tag's direction has to say how common it is as well as what it means.
 _TAG_FREQUENCY_WEIGHT = 0.4
+
+
+class TagBatch(NamedTuple):
+    items: Tensor
+    tags: Slots
+    negatives: Tensor
 
 
 class TagTerms(nn.Module):
@@ -52,14 +61,24 @@ class TagTerms(nn.Module):
         )
         self._centre(model)
 
-    def forward(self, items: Tensor, tags: Tensor) -> Tensor:
-        """items (I, d) and tags (T, d), of length 1."""
-        config = self._config
-        rows, pairs = self._sampler()
+    def draw(self) -> TagBatch:
+        return TagBatch(*self._sampler(), self._softmax.negatives())
+
+    def forward(
+        self, batch: TagBatch, window: Window, items: Tensor, tags: Tensor, likes: Slots | None
+    ) -> Tensor:
+        """items (W, d) and tags (T, d), of length 1. In a narrow window, some `likes` stand for all."""
+        config, shares = self._config, self._like_shares
+        if window.items is not None:
+            shares = torch.zeros(len(items), device=items.device)
+            if likes:
+                shares.index_add_(
+                    0, window.places(likes.column), likes.weights / likes.weights.sum().clamp(min=1)
+                )
         slices = items.view(len(items), config.intents, -1)
         return (
-            self.weight * self._softmax(items.index_select(0, rows), pairs, tags)
-            + config.focus_weight * losses.focus_loss(slices, self._remoteness, self._like_shares)
+            self.weight * self._softmax(items.index_select(0, window.places(batch.items)), *batch[1:], tags)
+            + config.focus_weight * losses.focus_loss(slices, window.rows(self._remoteness), shares)
             + config.clustering_weight * losses.clustering_loss(self._assignment(tags))
             + config.independence_weight * losses.independence_loss(self.centres)
         )

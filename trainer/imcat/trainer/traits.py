@@ -11,6 +11,7 @@ from imcat.trainer.fitting import Tables
 _USERS_AT_ONCE = 512
 _EXPOSED_USERS = 8000
 _MAX_SCORES = 1 << 21
+_FEWEST_AT_ONCE = 32
 
 
 def item_traits(likes: csr_array, tables: Tables, temperature: float) -> Floats:
@@ -62,7 +63,7 @@ def _exposure(likes: csr_array, embeddings: Embeddings, temperature: float) -> F
     vectors = embeddings.vectors.reshape(likes.shape[1], -1)
     weighted = vectors * embeddings.history_weights[:, None]
     sample = likes[:: -(-likes.shape[0] // _EXPOSED_USERS)]
-    exposure, size = np.zeros(len(vectors)), max(1, _MAX_SCORES // len(vectors))
+    exposure, size = np.zeros(len(vectors)), max(_FEWEST_AT_ONCE, _MAX_SCORES // len(vectors))
     for start in range(0, sample.shape[0], size):
         batch = sample[start : start + size]
         users = unit_vectors(batch @ weighted)

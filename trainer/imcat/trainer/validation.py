@@ -12,6 +12,9 @@ from imcat.trainer.fitting import HeldOut
 from imcat.trainer.metrics import CUTOFF, Accuracy, accuracy
 
 _MAX_SCORES = 1 << 21
+_FEWEST_AT_ONCE = 32
+# In a large catalogue fewer users are judged, or that would cost more than learning does.
+_SCORES_IN_ALL, _FEWEST_USERS = 1 << 28, 1000
 
 
 class Validation:
@@ -20,9 +23,10 @@ class Validation:
     def __init__(self, held_out: HeldOut, users: int, items: Ints | None = None) -> None:
         """With `items`, only those are ranked, and scores come in their order."""
         seen, wanted = (part if items is None else part[:, items] for part in held_out)
+        users = min(users, max(_SCORES_IN_ALL // wanted.shape[1], _FEWEST_USERS))
         judged = np.flatnonzero(row_lengths(wanted) * row_lengths(held_out.known))[:users]
         self._wanted = wanted[judged]
-        size = max(1, _MAX_SCORES // wanted.shape[1])
+        size = max(_FEWEST_AT_ONCE, _MAX_SCORES // wanted.shape[1])
         blocks = [judged[start : start + size] for start in range(0, len(judged), size)]
         self._blocks = [(held_out.known[block], np.stack(seen[block].nonzero())) for block in blocks]
 

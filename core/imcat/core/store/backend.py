@@ -35,7 +35,7 @@ class Backend(ABC):
         """Raises `BusyError` if another holds it for that many seconds. It is freed if its holder dies."""
 
     @abstractmethod
-    def stream(self, driver: Any, sql: str) -> Iterator[Any]:
+    def stream(self, driver: Any, sql: str, parameters: tuple[object, ...]) -> Iterator[Any]:
         """Rows, without holding them all. `driver` is the driver's own connection, in a snapshot."""
 
     @abstractmethod

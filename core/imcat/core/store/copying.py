@@ -10,10 +10,10 @@ from sqlalchemy import JSON, Connection, Text, cast, delete, select, update
 from imcat.core.errors import InputError
 from imcat.core.store.database import Database
 from imcat.core.store.erasure import MARK, erased_among
-from imcat.core.store.loading import IMPORT_LOCK, insert_rows
+from imcat.core.store.loading import IMPORT_LOCK
 from imcat.core.store.reader import Reader
 from imcat.core.store.schema import erasures, interactions, is_pending, items, state, users
-from imcat.core.store.statements import chunks, execute_many
+from imcat.core.store.statements import chunks, driver_sql, execute_many, insert_rows
 
 Batch = dict[str, list[Any]]
 """Some rows of a table, by column."""
@@ -38,7 +38,9 @@ def rows_of(reader: Reader, name: str) -> Iterator[list[Any]]:
     """Some at a time, with JSON as text."""
     table = TABLES[name]
     query = select(*(cast(column, Text) if isinstance(column.type, JSON) else column for column in table.c))
-    return chunks(reader.link.stream(query.where(~is_pending) if table is interactions else query))
+    return chunks(
+        reader.link.stream(driver_sql(query.where(~is_pending) if table is interactions else query))
+    )
 
 
 def replace_all(

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Executable
 
 from imcat.core.errors import StoreError
 from imcat.core.store.database import Database
-from imcat.core.store.statements import Sql, driver_sql
+from imcat.core.store.statements import Sql
 
 T = TypeVar("T")
 
@@ -36,11 +36,11 @@ class Link:
     def query(self, statement: Executable) -> Sequence[Any]:
         return self._attempt(lambda connection: connection.execute(statement).all())
 
-    def stream(self, statement: Any) -> Iterator[Any]:
-        """As the driver gives them, and without holding them all. The statement has no parameters."""
+    def stream(self, sql: Sql, *parameters: object) -> Iterator[Any]:
+        """As the driver gives them, and without holding them all."""
         with self.frozen():
             try:
-                yield from self._database.backend.stream(self._driver, driver_sql(statement)[self._dialect])
+                yield from self._database.backend.stream(self._driver, sql[self._dialect], parameters)
             except self._database.errors as error:
                 raise self._database.failure(error) from error
 

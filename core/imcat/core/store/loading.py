@@ -8,14 +8,12 @@ import random
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
 from itertools import chain
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from sqlalchemy import Connection, Table, bindparam, column, delete, select, tuple_, update
-from sqlalchemy import table as table_clause
+from sqlalchemy import Connection, delete, select, tuple_, update
 
 from imcat.core.errors import StoreError
 from imcat.core.interactions import Interaction, identities
@@ -23,12 +21,11 @@ from imcat.core.store.backend import Check
 from imcat.core.store.database import Database
 from imcat.core.store.erasure import erased_among, unerased
 from imcat.core.store.schema import interactions, is_pending, is_pending_user, state, users
-from imcat.core.store.statements import Sql, driver_sql, execute_many
+from imcat.core.store.statements import flattened, insert_rows
 
 IMPORT_LOCK = "import"
 _SECONDS_LOCKED = 0.25
 _FEWEST_ROWS, _MOST_ROWS = 1000, 100_000
-_ROWS_IN_STATEMENT = 100
 _ROWS_SWEPT = 10_000
 # A writer that waits looks every millisecond.
 _PAUSE = 0.005
@@ -74,7 +71,6 @@ class Load:
         return seconds
 
     def _records(self, part: Any) -> tuple[tuple[str, ...], list[Any]]:
-        """The names of the columns that hold anything, and their values row by row."""
         user, item, type_, value, time_, id_ = map(_values, part.columns[:-1])
         columns = {
             "user_id": user,
@@ -84,13 +80,7 @@ class Load:
             "received": [self._received] * len(part),
             "revision": (part["row"].to_numpy() + self._first).tolist(),
         }
-        for name, values in {"value": value, "time": time_, "id": id_}.items():
-            if part[name].null_count < len(part):
-                columns[name] = values
-        flat: list[Any] = [None] * (len(part) * len(columns))
-        for place, values in enumerate(columns.values()):
-            flat[place :: len(columns)] = values
-        return tuple(columns), flat
+        return flattened(columns | {"value": value, "time": time_, "id": id_})
 
     def _without_erased(self, connection: Connection, part: Any, erased: list[str]) -> Any:
         theirs = pc.is_in(part["user"], pa.array(erased))
@@ -107,29 +97,6 @@ def _values(column: Any) -> list[Any]:
         return [None] * len(column)
     values: list[Any] = column.to_pylist() if column.null_count else column.to_numpy().tolist()
     return values
-
-
-def insert_rows(connection: Connection, table: Table, names: tuple[str, ...], flat: list[Any]) -> int:
-    """Returns how many rows were new. A statement for many costs under half as much a row."""
-    size = _ROWS_IN_STATEMENT * len(names)
-    whole = len(flat) - len(flat) % size
-    statements = {
-        _ROWS_IN_STATEMENT: [tuple(flat[start : start + size]) for start in range(0, whole, size)],
-        1: [tuple(flat[start : start + len(names)]) for start in range(whole, len(flat), len(names))],
-    }
-    return sum(
-        execute_many(connection, _statement(table, names, rows), values)
-        for rows, values in statements.items()
-    )
-
-
-@cache
-def _statement(table: Table, names: tuple[str, ...], rows: int) -> Sql:
-    values: list[dict[str, Any]] = [
-        {name: bindparam(f"{name}{row}") for name in names} for row in range(rows)
-    ]
-    in_order = table_clause(table.name, *map(column, names))
-    return driver_sql(lambda insert: insert(in_order).values(values).on_conflict_do_nothing())
 
 
 @contextmanager

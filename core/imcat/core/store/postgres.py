@@ -91,9 +91,9 @@ class Postgres(Backend):
             _take(connection, "", "pg_advisory_lock", name, wait)
             yield check
 
-    def stream(self, driver: Any, sql: str) -> Iterator[Any]:
+    def stream(self, driver: Any, sql: str, parameters: tuple[object, ...]) -> Iterator[Any]:
         with driver.cursor(f"rows{next(_cursors)}") as cursor:
-            cursor.execute(sql)
+            cursor.execute(sql, parameters)
             while rows := cursor.fetchmany(_ROWS_FETCHED):
                 yield from rows
 

@@ -1,7 +1,7 @@
 """Reading the store: one user for a request, or everything for training."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from itertools import groupby
@@ -28,33 +28,36 @@ from imcat.core.store.schema import (
     users,
     was_recent,
 )
-from imcat.core.store.statements import chunks, driver_sql
+from imcat.core.store.statements import among, chunks, driver_sql, listed
 
 _EVENT = (interactions.c.item_id, interactions.c.type, interactions.c.value, moment.label("moment"))
 _OLDEST_FIRST = (moment, interactions.c.revision)
 
 _HOUR = 3600
+_NO_HISTORY = History([], [], [])
+_WHEN, _WHAT = itemgetter(4, 5), itemgetter(1, 2, 3, 4)
 
-_STAMP = select(users.c.stamp).where(users.c.id == bindparam("user")).scalar_subquery()
 _FRESHNESS = driver_sql(
     select(
-        _STAMP - state.c.import_stamp, *state.c["catalogue_revision", "rating_scale", "liked_from", "epoch"]
-    )
+        users.c.id,
+        users.c.stamp - state.c.import_stamp,
+        *state.c["catalogue_revision", "rating_scale", "liked_from", "epoch"],
+    ).select_from(state.outerjoin(users, among(users.c.id)))
 )
 _RULE = driver_sql(select(state.c.rating_scale, state.c.liked_from))
 _STANDING = driver_sql(select(*state.c["revision", "accepted", "erasures", "epoch"]))
-_HISTORY = driver_sql(
-    select(*_EVENT).where(interactions.c.user_id == bindparam("user"), ~is_pending).order_by(*_OLDEST_FIRST)
-)
 _EVENTS = select(interactions.c.user_id, *_EVENT, interactions.c.revision).where(~is_pending)
-_BY_USER = _EVENTS.add_columns(interactions.c.request).order_by(interactions.c.user_id, *_OLDEST_FIRST)
+_OF_USERS = driver_sql(_EVENTS.where(among(interactions.c.user_id)).order_by(interactions.c.user_id))
+_BY_USER = driver_sql(_EVENTS.add_columns(interactions.c.request).order_by(interactions.c.user_id))
 _TAGS_JSON, _ATTRIBUTES_JSON = cast(items.c.tags, Text), cast(items.c.attributes, Text)
 _HAS_TAGS = _TAGS_JSON != "[]"
-_STATES = driver_sql(
-    select(*items.c["id", "title", "hidden", "deleted", "revision", "tags_revision"], _TAGS_JSON).where(
-        items.c.revision > bindparam("since")
-    )
+_STATE = select(*items.c["id", "hidden", "deleted", "revision", "tags_revision"], _TAGS_JSON)
+_STATES = driver_sql(_STATE.where(items.c.revision > bindparam("since")))
+_STATES_OF = driver_sql(_STATE.where(among(items.c.id)))
+_IDS = driver_sql(
+    select(items.c.id, items.c.hidden | items.c.deleted | (items.c.tags_revision >= bindparam("since")))
 )
+_TITLES = driver_sql(select(items.c.id, items.c.title).where(among(items.c.id)))
 _TAGS = driver_sql(select(items.c.id, _TAGS_JSON).where(items.c.tags_revision > bindparam("since")))
 _ATTRIBUTES = driver_sql(select(items.c.id, _ATTRIBUTES_JSON).where(items.c.revision > bindparam("since")))
 
@@ -73,7 +76,6 @@ def each_item(
 
 class ItemState(NamedTuple):
     id: str
-    title: str | None
     hidden: bool
     deleted: bool
     revision: int
@@ -104,6 +106,11 @@ class Freshness(NamedTuple):
     rating_scale: float | None
     liked_from: float | None
     epoch: int
+
+    @property
+    def history(self) -> object:
+        """All that the user's history depends on."""
+        return self.stamp, self.rating_scale, self.liked_from
 
 
 class Standing(NamedTuple):
@@ -159,10 +166,20 @@ class Reader:
         return None if scale is None else RatingRule(scale, liked_from)
 
     def freshness(self, user: str | None) -> Freshness:
-        return Freshness(*self._rows(_FRESHNESS, user)[0])
+        return self.freshnesses([user])[0]
+
+    def freshnesses(self, asking: Sequence[str | None]) -> list[Freshness]:
+        """Each user's, as of one moment."""
+        rows = self._rows(_FRESHNESS, listed(asking))
+        stamps, shared = {row[0]: row[1] for row in rows}, rows[0][2:]
+        return [tuple.__new__(Freshness, (stamps.get(user), *shared)) for user in asking]
 
     def history(self, user: str) -> History:
-        return judge(self._rows(_HISTORY, user), self.rule() or FIVE_STARS, self.type_weights)
+        return self.histories_of([user])[0]
+
+    def histories_of(self, asking: Sequence[str]) -> list[History]:
+        found = {user: history for user, history, _ in self._judged(self._rows(_OF_USERS, listed(asking)))}
+        return [found.get(user, _NO_HISTORY) for user in asking]
 
     def first_user(self) -> str | None:
         first: str | None = self._query(select(func.min(users.c.id)).where(~is_pending_user))[0][0]
@@ -198,7 +215,7 @@ class Reader:
             .limit(most)
             .subquery()
         )
-        query = select(latest).order_by(*latest.c["user_id", "moment", "revision"])
+        query = select(latest).order_by(latest.c.user_id)
         return (judged[:2] for judged in self._judged(self._query(query)))
 
     def item(self, id_: str) -> Item | None:
@@ -215,7 +232,7 @@ class Reader:
 
     def item_counts(self) -> Counter[str]:
         """Each item's number of interactions."""
-        met = self.link.stream(select(interactions.c.item_id).where(~is_pending))
+        met = self.link.stream(driver_sql(select(interactions.c.item_id).where(~is_pending)))
         return Counter(map(itemgetter(0), met))
 
     def item_files(self) -> str | None:
@@ -232,13 +249,23 @@ class Reader:
         """Of the items changed after that revision of the catalogue."""
         return list(map(ItemState._make, self._rows(_STATES, since)))
 
+    def states_of(self, ids: Sequence[str]) -> list[ItemState]:
+        return list(map(ItemState._make, self._rows(_STATES_OF, listed(ids))))
+
+    def item_ids(self, revision: int) -> Iterator[tuple[str, bool]]:
+        """All, with whether each is hidden, deleted, or was retagged after that revision of the store."""
+        return self.link.stream(_IDS, (revision + 1) << RANDOM_BITS)
+
+    def titles(self, ids: Sequence[str]) -> list[tuple[str, str | None]]:
+        return self._rows(_TITLES, listed(ids))
+
     def tags(self, since: int) -> Iterator[tuple[str, list[str]]]:
         """Of the items retagged after that revision of the catalogue."""
-        return ((id_, orjson.loads(text)) for id_, text in self._rows(_TAGS, since))
+        return ((id_, orjson.loads(text)) for id_, text in self.link.stream(_TAGS, since))
 
     def attributes(self, since: int) -> Iterator[tuple[str, dict[str, Attribute]]]:
         """Of the items changed after that revision of the catalogue."""
-        return ((id_, orjson.loads(text)) for id_, text in self._rows(_ATTRIBUTES, since))
+        return ((id_, orjson.loads(text)) for id_, text in self.link.stream(_ATTRIBUTES, since))
 
     def count_retagged(self, revision: int, *, only_with_tags: bool = False) -> int:
         """How many items were added or retagged after that revision of the store."""
@@ -259,7 +286,7 @@ class Reader:
                     later[len(histories)] = {item: item in led for item in history.items if item not in old}
                 histories.append(history)
             met = set().union(*(history.items for history in histories))
-            catalogue = self.link.stream(select(items.c.id, _TAGS_JSON, items.c.deleted))
+            catalogue = self.link.stream(driver_sql(select(items.c.id, _TAGS_JSON, items.c.deleted)))
             tags = {id_: orjson.loads(text) for id_, text, deleted in catalogue if not deleted or id_ in met}
             return Snapshot(self.standing(), self.rule(), histories, tags, later)
 
@@ -270,5 +297,5 @@ class Reader:
         """Of rows of `_EVENTS`, sorted by user."""
         rule = self.rule() or FIVE_STARS
         for user, group in groupby(events, itemgetter(0)):
-            rows = list(group)
-            yield user, judge(map(itemgetter(1, 2, 3, 4), rows), rule, self.type_weights), rows
+            rows = sorted(group, key=_WHEN)
+            yield user, judge(map(_WHAT, rows), rule, self.type_weights), rows

@@ -60,8 +60,8 @@ class Sqlite(Backend):
         with _holding(FileLock(f"{self._path}.{name}.lock"), name, wait, 0.05):
             yield lambda: None
 
-    def stream(self, driver: Any, sql: str) -> Iterator[Any]:
-        rows: Iterator[Any] = driver.execute(sql)
+    def stream(self, driver: Any, sql: str, parameters: tuple[object, ...]) -> Iterator[Any]:
+        rows: Iterator[Any] = driver.execute(sql, parameters)
         return rows
 
     def expect_many_rows(self, connection: Connection) -> None:

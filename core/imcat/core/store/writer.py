@@ -3,11 +3,13 @@
 import json
 import secrets
 import time
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple, Self
 
-from sqlalchemy import Connection, Text, bindparam, case, cast, delete, func, null, select, update
+from sqlalchemy import Connection, Text, bindparam, case, cast, delete, func, select, update
 
 from imcat.core.catalogue import Item
 from imcat.core.errors import InputError, StoreError
@@ -16,22 +18,32 @@ from imcat.core.store.database import Database
 from imcat.core.store.erasure import erase, unerased
 from imcat.core.store.reader import each_item
 from imcat.core.store.schema import RANDOM_BITS, interactions, is_pending, items, state, users
-from imcat.core.store.statements import Insert, driver_sql, execute_many
+from imcat.core.store.statements import (
+    Insert,
+    among,
+    driver_sql,
+    execute_many,
+    flattened,
+    insert_rows,
+    listed,
+)
 
 Edit = Callable[[Item | None], Item]
 """From an item as it is stored, if it is, to what it becomes."""
 
-ADD_INTERACTION = driver_sql(lambda insert: insert(interactions).on_conflict_do_nothing())
+_STATE = driver_sql(select(state))
+_SAVED = ("revision", "catalogue_revision", "rating_scale", "liked_from", "erasures", "accepted")
+_SAVE_STATE = driver_sql(update(state).ordered_values(*((name, bindparam(f"new_{name}")) for name in _SAVED)))
+_ADDED = driver_sql(
+    select(interactions.c.revision).where(
+        among(interactions.c.user_id), interactions.c.revision > bindparam("since")
+    )
+)
 _DROP_PENDING, _DROP_PENDING_ID = (
     driver_sql(
         delete(interactions).where(is_pending, *(interactions.c[name] == bindparam(name) for name in key))
     )
     for key in (("user_id", "identity"), ("id",))
-)
-STAMP_USER = driver_sql(
-    lambda insert: insert(users).on_conflict_do_update(
-        index_elements=["id"], set_={"stamp": insert(users).excluded.stamp, "import_from": null()}
-    )
 )
 
 
@@ -81,7 +93,7 @@ class Written(NamedTuple):
 class Writer:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        row = connection.execute(select(state)).one()
+        row = connection.exec_driver_sql(_STATE[connection.dialect.name]).one()
         self._revision: int = max(row.revision, row.pending_to)
         self._is_importing = bool(row.pending_from)
         self._first_revision = self._revision
@@ -104,25 +116,56 @@ class Writer:
 
     def add_interactions(self, given: Sequence[Interaction]) -> Written:
         """That are happening now. Files go through `imcat.core.store.loading`."""
-        rows = unerased(self._connection, list(given), live=True) if self._erasures else given
-        if not rows:
-            return Written(0, len(given))
-        received, digests = time.time(), identities(*list(zip(*rows, strict=True))[1:-1])
-        # Each row has its own revision, which orders those that share a time.
-        records = [
-            (row.user, identity, *row[1:], received, revision)
-            for revision, (row, identity) in enumerate(zip(rows, digests, strict=True), self._revision + 1)
-        ]
+        return self.add_batches([given])[0]
+
+    def add_batches(self, batches: Sequence[Sequence[Interaction]]) -> list[Written]:
+        """As if one after another."""
+        kept = batches
+        if self._erasures:
+            allowed = set(unerased(self._connection, list(chain.from_iterable(batches)), live=True))
+            kept = [[row for row in batch if row in allowed] for batch in batches]
+        start, rows = self._revision, list(chain.from_iterable(kept))
+        added, counts = self._insert(rows) if rows else 0, list(map(len, kept))
+        if len(batches) == 1 or not added:
+            counts = [added] * len(batches)
+        elif added < len(rows):
+            users = listed([row.user for row in rows])
+            stored = sorted(
+                self._connection.exec_driver_sql(
+                    _ADDED[self._connection.dialect.name], (users, start)
+                ).scalars()
+            )
+            ends = [bisect_right(stored, end) for end in accumulate(counts, initial=start)]
+            counts = [end - first for first, end in pairwise(ends)]
+        return [Written(count, len(batch) - count) for count, batch in zip(counts, batches, strict=True)]
+
+    def _insert(self, rows: list[Interaction]) -> int:
+        user, item, type_, value, time_, id_, request = zip(*rows, strict=True)
+        digests = identities(item, type_, value, time_, id_)
         if self._is_importing:
             # That import may never be revealed, so its copy of an interaction must not stand in for this one.
-            execute_many(self._connection, _DROP_PENDING, [record[:2] for record in records])
-            execute_many(self._connection, _DROP_PENDING_ID, [(row.id,) for row in rows if row.id])
-        if added := execute_many(self._connection, ADD_INTERACTION, records):
+            execute_many(self._connection, _DROP_PENDING, list(zip(user, digests, strict=True)))
+            execute_many(self._connection, _DROP_PENDING_ID, list(zip(filter(None, id_))))
+        columns = {
+            "user_id": user,
+            "identity": digests,
+            "item_id": item,
+            "type": type_,
+            "received": [time.time()] * len(rows),
+            # Each row has its own, which orders those that share a time.
+            "revision": range(self._revision + 1, self._revision + 1 + len(rows)),
+            "value": value,
+            "time": time_,
+            "id": id_,
+            "request": request,
+        }
+        if added := insert_rows(self._connection, interactions, *flattened(columns)):
             self._revision += len(rows)
             self._accepted += added
-            stamps = [(user, secrets.randbits(63), None) for user in {row.user for row in rows}]
-            execute_many(self._connection, STAMP_USER, stamps)
-        return Written(added, len(given) - added)
+            names = list(set(user))
+            stamps = {"id": names, "stamp": [secrets.randbits(63) for _ in names]}
+            insert_rows(self._connection, users, *flattened(stamps), replacing=("stamp", "import_from"))
+        return added
 
     def reveal_import(self, accepted: int) -> None:
         stamp = {"import_stamp": secrets.randbits(62)} if accepted else {}
@@ -163,15 +206,9 @@ class Writer:
     def _save_state(self) -> None:
         if self._revision == self._first_revision:
             return
-        values = {
-            "revision": self._revision,
-            "catalogue_revision": self._catalogue_revision,
-            "accepted": self._accepted,
-            "erasures": self._erasures,
-            "rating_scale": self.rule and self.rule.scale,
-            "liked_from": self.rule and self.rule.liked_from,
-        }
-        self._connection.execute(update(state), values)
+        rule = (self.rule.scale, self.rule.liked_from) if self.rule else (None, None)
+        values = self._revision, self._catalogue_revision, *rule, self._erasures, self._accepted
+        self._connection.exec_driver_sql(_SAVE_STATE[self._connection.dialect.name], values)
 
 
 @contextmanager

@@ -7,7 +7,8 @@ from imcat.index.pages import Listing, pages
 from imcat.index.ranking import Orders
 from imcat.index.tastes import Tastes
 from imcat.service import answers
-from imcat.service.routes.lists import session_tastes
+from imcat.service.memos import Answer
+from imcat.service.routes.lists import session_tastes, user_tastes
 from imcat.service.routing import Document, Router
 from imcat.service.schemas import requests
 from imcat.service.schemas.answers import Explanation, Intent, Intents, Profile
@@ -19,20 +20,19 @@ router = Router("explanations")
 
 
 @router.route("GET /explain", Explanation | Profile)
-async def explain(worker: Worker, query: requests.UserExplanation) -> Document:
+async def explain(worker: Worker, query: requests.UserExplanation) -> Answer:
     """Why this item: `score` is `baseline` plus every intent's `contribution`.
 
     Without an item: the user's intents, with the top items of each.
     """
-    catalogue = worker.catalogue()
-    tastes = Tastes(catalogue.stock, [worker.reader.history(query.user)])
-    return _explanation(worker, catalogue, query.user, tastes, query)
+    view, tastes = await user_tastes(worker, query.user)
+    return Answer(_explanation(worker, view.catalogue, query.user, tastes, query), view)
 
 
 @router.route("POST /explain", Explanation | Profile)
 async def explain_for_session(worker: Worker, body: requests.SessionExplanation) -> Document:
     """The same, for a visitor with no id."""
-    catalogue = worker.catalogue()
+    catalogue = (await worker.views.of()).catalogue
     return _explanation(worker, catalogue, None, session_tastes(catalogue, body), body)
 
 
@@ -69,7 +69,7 @@ def _explanation(
     heading = answers.explained(catalogue, user, tastes)
     if (item := options.item) is not None:
         score, baseline, reasons = explanation.explain(catalogue, tastes, item)
-        about = {"item": item, "title": catalogue.titles.get(item), "score": score, "baseline": baseline}
+        about = {"item": item, "title": catalogue.titles.of([item])[0], "score": score, "baseline": baseline}
         if not explanation.is_exact(tastes):
             about["attribution"] = "approximate"
         return heading | about | {"intents": [answers.reason(catalogue, reason) for reason in reasons]}
@@ -77,5 +77,5 @@ def _explanation(
     for reason in explanation.profile(catalogue, tastes):
         listing = Listing(options.n, reason.intent, worker.settings.allow_seen, paged=False)
         [page] = pages(catalogue, listing, orders)
-        found.append(answers.reason(catalogue, reason) | {"items": answers.items(catalogue, page.ranking)})
+        found.append(answers.reason(catalogue, reason) | {"items": answers.items(catalogue, page.picks)})
     return heading | {"intents": found}
