@@ -54,7 +54,7 @@ def test_explanations_follow_the_tags_on_lastfm(public_data):
     split = public_data / "splits/lastfm"
     imcat("import", "interactions", split / "train.csv.gz")
     imcat("import", "items", split / "tags.csv.gz")
-    train()
+    train("max_rounds=12")
     with serving("serve") as server:
         rate, chance, shares, removal = measure_agreement(server, split, users=100)
     assert rate >= 0.8 > 0.3 >= chance

@@ -14,7 +14,8 @@ MODELS = {
     "b-imcat": f"--backbone=bprmf {BRIEF}",
     "n-imcat": f"--backbone=neumf {BRIEF}",
     "l-imcat": f"--preset=paper {BRIEF}",
-    **{name: f"--backbone={name} --set=imcat=false {BRIEF}" for name in ("bprmf", "neumf", "lightgcn")},
+    # Without IMCAT, BPRMF is served by the same code as LightGCN.
+    **{name: f"--backbone={name} --set=imcat=false {BRIEF}" for name in ("neumf", "lightgcn")},
     "multi-iaigcn": "--backbone=multi-iaigcn --set=learning_rate=0.02 --set=max_rounds=2",
 }
 

@@ -4,7 +4,6 @@ Each item's prior follows its vector, and each query ends in a 1, so that FAISS 
 """
 
 import threading
-from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Self
@@ -24,7 +23,9 @@ _SMALL = 1 << 12
 _EXHAUSTIVE = "SQfp16"
 _WANTED = 20
 _RECALL = 0.99
-_FEWEST_PROBES = 8
+_FEWEST_PROBES, _ENOUGH_PROBES = 8, 64
+# For each item of the catalogue, in one search.
+_NUMBERS_READ = 8
 _ITEMS_FOR_A_CENTRE = 48
 _DEPTH_STEP = 32
 _DEEPEST_ON_GPU = 2048
@@ -72,29 +73,29 @@ def _sample(rows: Floats, count: int) -> Floats:
     return rows[np.random.default_rng(0).permutation(len(rows))[:count]]
 
 
-def _approximations(rows: Floats) -> Iterator[Any]:
-    """From the quickest to the most thorough. Fast-scan keeps four bits of each number."""
-    if len(rows) <= LARGE:
-        yield _built(f"PQ{rows.shape[1]}x4fs", rows)
-        return
-    index = _in_lists(f"PQ{rows.shape[1]}x4fsr", rows)
-    index.nprobe = _FEWEST_PROBES
-    while index.nprobe < index.nlist:
-        yield index
-        index.nprobe += index.nprobe // 2
-
-
 def _chosen(rows: Floats, queries: Floats) -> Any:
     """The quickest index whose candidates hold nearly all of the exact top 20, or equals of them."""
-    if len(rows) > _SMALL and len(queries):
-        exact = np.concatenate([best_places(part @ rows.T, _WANTED) for part in np.array_split(queries, 8)])
-        bars = np.einsum("qd,qd->q", rows[exact[:, -1]], queries)[:, None] - 1e-5
-        for index in _approximations(rows):
-            found = index.search(queries, NEAREST)[1]
-            good = (np.einsum("qnd,qd->qn", rows[found], queries) >= bars) & (found >= 0)
-            if good.sum(axis=1).clip(max=_WANTED).mean() >= _RECALL * _WANTED:
-                return index
-    return _built(_EXHAUSTIVE, rows)
+    if len(rows) <= _SMALL or not len(queries):
+        return _built(_EXHAUSTIVE, rows)
+    exact = np.concatenate([best_places(part @ rows.T, _WANTED) for part in np.array_split(queries, 8)])
+    bars = np.einsum("qd,qd->q", rows[exact[:, -1]], queries)[:, None] - 1e-5
+
+    def is_enough(index: Any) -> bool:
+        found = index.search(queries, NEAREST)[1]
+        good = (np.einsum("qnd,qd->qn", rows[found], queries) >= bars) & (found >= 0)
+        return bool(good.sum(axis=1).clip(max=_WANTED).mean() >= _RECALL * _WANTED)
+
+    # Fast-scan keeps four bits of each number.
+    if len(rows) <= LARGE:
+        index = _built(f"PQ{rows.shape[1]}x4fs", rows)
+        return index if is_enough(index) else _built(_EXHAUSTIVE, rows)
+    index = _in_lists(f"PQ{rows.shape[1]}x4fsr", rows)
+    # Beyond this, what is still missed is lost to rounding, and the other sources name most of it.
+    most = min(max(_NUMBERS_READ * index.nlist // rows.shape[1], _ENOUGH_PROBES), index.nlist)
+    index.nprobe = _FEWEST_PROBES
+    while index.nprobe < most and not is_enough(index):
+        index.nprobe = min(index.nprobe * 3 // 2, most)
+    return index
 
 
 class Indexes:
