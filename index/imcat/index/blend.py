@@ -31,6 +31,11 @@ class Blend:
         self._rows, breadth = np.arange(tastes.count)[:, None], self._model.breadth
         self.intents, self.tags = IntentSource(tastes), TagSource(tastes)
         self._near = tastes.nearest(tastes.vectors, max(NEAREST, _NEAR * breadth), None)
+        if breadth:
+            # Among so many close rivals, the index's own order is too rough.
+            products = self.intents.scores(self._near) + self._model.embeddings.priors.take(self._near)
+            products[tastes.seen.has(self._near)] = SEEN
+            self._near = self._near[self._rows, best_places(products, products.shape[1])]
         self._field: Field = self._vicinity(breadth) if breadth else Whole(self._model, tastes.count)
         self.neighbours = NeighbourSource(tastes, self._field)
         self._tag_sums = self._field.tag_sums(self.tags.coefficients(None))

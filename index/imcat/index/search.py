@@ -90,7 +90,7 @@ def _chosen(rows: Floats, queries: Floats) -> Any:
         index = _built(f"PQ{rows.shape[1]}x4fs", rows)
         return index if is_enough(index) else _built(_EXHAUSTIVE, rows)
     index = _in_lists(f"PQ{rows.shape[1]}x4fsr", rows)
-    # Beyond this, what is still missed is lost to rounding, and the other sources name most of it.
+    # Other sources name much of what is still missed, so any more is left to the model's breadth.
     most = min(max(_NUMBERS_READ * index.nlist // rows.shape[1], _ENOUGH_PROBES), index.nlist)
     index.nprobe = _FEWEST_PROBES
     while index.nprobe < most and not is_enough(index):
@@ -143,7 +143,7 @@ class Indexes:
             faiss.serialize_index(index).tofile(_file(folder, intent))
 
     def best_unseen(
-        self, users: Floats, seen: PairSet, seen_counts: Ints, count: int, intent: int | None
+        self, users: Floats, seen: PairSet, seen_counts: Ints, count: int, intent: int | None, effort: int
     ) -> Ints:
         """(B, count or I). The best items for the (B, K, c) users, overall or by one slice.
 
@@ -157,16 +157,20 @@ class Indexes:
             rows = np.flatnonzero(depths == depth)
             gpu = self._on_gpu if intent is None and depth <= _DEEPEST_ON_GPU else None
             with _ON_GPU if gpu else nullcontext():
-                found[rows, :depth] = (gpu or index).search(queries[rows], depth)[1]
+                found[rows, :depth] = (
+                    gpu.search(queries[rows], depth)[1]
+                    if gpu
+                    else _search(index, queries[rows], depth, effort)
+                )
         for row in np.flatnonzero(found[np.arange(len(users)), depths - 1] < 0):
-            found[row, : depths[row]] = _search(index, queries[row], depths[row], np.inf)
+            found[row, : depths[row]] = _search(index, queries[[row]], depths[row], np.inf)[0]
         order = np.argsort(seen.has(found).view(np.int8) + (found < 0) * np.int8(2), axis=1, kind="stable")
         return np.take_along_axis(found, order[:, :count], axis=1)
 
     def best_among(self, user: Floats, listed: Flags, share: float, count: int, intent: int | None) -> Ints:
         """At most `count` of the (I,) `listed` items, which are that `share` of those near the user."""
         bits = np.packbits(listed, bitorder="little")
-        [query], selector = (
+        query, selector = (
             _rows(user[None], intent, 1),
             faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits)),
         )
@@ -174,11 +178,11 @@ class Indexes:
         return found[found >= 0]
 
 
-def _search(index: Any, query: Floats, count: int, effort: float, selector: Any = None) -> Ints:
+def _search(index: Any, queries: Floats, count: int, effort: float, selector: Any = None) -> Ints:
     """Through `effort` times the usual lists, if the index has lists."""
     parameters: Any = faiss.SearchParameters()
     if hasattr(index, "nlist"):
         parameters = faiss.SearchParametersIVF()
         parameters.nprobe = int(min(index.nprobe * max(effort, 1), index.nlist))
     parameters.sel = selector
-    return np.asarray(index.search(query[None], int(count), params=parameters)[1][0])
+    return np.asarray(index.search(queries, int(count), params=parameters)[1])

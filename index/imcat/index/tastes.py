@@ -85,7 +85,8 @@ class Tastes:
         """(B, count or I). The model's best items for (B, K, c) queries, with any seen ones last."""
         users, items = self.met
         counts = np.bincount(users[items < self.stock.learnt], minlength=self.count)
-        return self.stock.model.indexes.best_unseen(queries, self.seen, counts, count, intent)
+        model = self.stock.model
+        return model.indexes.best_unseen(queries, self.seen, counts, count, intent, model.breadth**2)
 
     def barred(self, items: Ints, allow_seen: bool) -> Flags:
         """(B, P) -> (B, P). Whether each must not be listed."""
