@@ -65,7 +65,8 @@ class _Miss(NamedTuple):
 class Recommender:
     def __init__(self, reader: Reader, shared: SharedCache | None) -> None:
         self._reader, self.local, self._shared = reader, LocalCache[Entry](_LOCAL_BYTES), shared
-        self._misses = Batcher(self._resolve)
+        self._lookups = Batcher(self._look_up)
+        self._misses = Batcher(self._resolve, self._lookups)
         self._weights = _digest(sorted(reader.type_weights.items()))[:16]
 
     def subject(self, view: View) -> Subject:
@@ -100,22 +101,24 @@ class Recommender:
         if entry and entry.serves(miss.catalogue, miss.listing):
             metrics.LOCAL_HITS.inc()
             return entry
+        entry = await self._lookups.submit(miss.key) if self._shared else None
+        if entry and entry.serves(miss.catalogue, miss.listing):
+            metrics.REDIS_HITS.inc()
+            self.local.keep(miss.key, entry, entry.size())
+            return entry
         # The overlay may change before this request's turn comes again.
         while True:
             if (ranked := await self._misses.submit(miss)).serves(miss.catalogue, miss.listing):
                 return ranked
 
+    async def _look_up(self, keys: list[str]) -> list[Entry | None]:
+        assert self._shared
+        return await self._shared.get(keys)
+
     async def _resolve(self, misses: list[_Miss]) -> list[Entry]:
-        wanted, found = {miss[:2]: miss for miss in misses}, {}
-        cached = await self._shared.get([key for key, _ in wanted]) if self._shared else []
-        for miss, entry in zip(wanted.values(), cached, strict=False):
-            if entry and entry.holds(miss.catalogue) and (not entry.cut or _serves_all(entry, miss, misses)):
-                found[miss[:2]] = entry
-                self.local.keep(miss.key, entry, entry.size())
-        metrics.REDIS_HITS.inc(hits := sum(miss[:2] in found for miss in misses))
-        metrics.MISSES.inc(len(misses) - hits)
-        kept = {}
-        for miss, entry in self._ranked([miss for key, miss in wanted.items() if key not in found]):
+        metrics.MISSES.inc(len(misses))
+        found, kept = {}, {}
+        for miss, entry in self._ranked(list({miss[:2]: miss for miss in misses}.values())):
             found[miss[:2]] = entry
             if miss.revision in (None, miss.catalogue.revision):
                 self.local.keep(miss.key, entry, entry.size())
@@ -141,10 +144,6 @@ class Recommender:
             heads = (head for tastes in batches for head in _heads(tastes, intent, allow_seen))
             for (miss, _), (picks, unlearnt, reach) in zip(group, heads, strict=True):
                 yield miss, Entry.of(miss.catalogue, picks, True, unlearnt, reach)
-
-
-def _serves_all(entry: Entry, miss: _Miss, misses: list[_Miss]) -> bool:
-    return all(entry.serves(other.catalogue, other.listing) for other in misses if other[:2] == miss[:2])
 
 
 def _heads(tastes: Tastes, intent: int | None, allow_seen: bool) -> Iterator[tuple[Picks, list[str], bytes]]:

@@ -73,6 +73,8 @@ async def running_worker(settings: Settings) -> AsyncIterator[dict[str, Worker]]
         model, recommender = LiveModel(Versions.of(settings), database, reader), Recommender(reader, shared)
         # A full collection would otherwise walk every imported module, and pause requests for 100 ms.
         gc.freeze()
+        # Requests in flight would bring on full collections, of 20 ms with the caches, twice a second.
+        gc.set_threshold(10_000, 10, 100)
         await model.refresh()
         memos = Memos(views := Views(reader, model), recommender)
         for chore in (model.watch(), recommender.local.expire(), memos.kept.expire()):
