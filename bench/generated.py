@@ -7,8 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet
+from scipy.sparse import csr_array
 
 from bench.harness import imcat
+from imcat.index.vocabulary import Vocabulary
+from imcat.trainer.dataset import Dataset
 
 _ITEMS_IN_TOPIC = 100
 _TOPICS_IN_GENRE = 20
@@ -35,7 +38,7 @@ def _pairs(left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return keys >> 32, keys & 0xFFFFFFFF
 
 
-def like_pairs(shape: Shape, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _like_pairs(shape: Shape, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """A user has three topics. A fifth of their likes stray within those genres, and a twentieth anywhere."""
     topics, count = shape.items // _ITEMS_IN_TOPIC, shape.likes
     activity = rng.lognormal(0, 0.8, shape.users)
@@ -47,7 +50,7 @@ def like_pairs(shape: Shape, rng: np.random.Generator) -> tuple[np.ndarray, np.n
     return _pairs(users, topic % topics * _ITEMS_IN_TOPIC + _long_tailed(rng, _ITEMS_IN_TOPIC, count, 2.5))
 
 
-def tag_pairs(shape: Shape, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _tag_pairs(shape: Shape, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Half of an item's tags are its topic's, a quarter its genre's, and the rest any."""
     items = np.arange(shape.items).repeat(shape.tags_each)
     topics, width, luck = items // _ITEMS_IN_TOPIC, 2 * shape.tags_each, rng.random(len(items))
@@ -55,6 +58,19 @@ def tag_pairs(shape: Shape, rng: np.random.Generator) -> tuple[np.ndarray, np.nd
     place = _long_tailed(rng, width, len(items), 2)
     tags = np.where(luck < 0.5, usual[0, topics, place], usual[1, topics // _TOPICS_IN_GENRE, place])
     return _pairs(items, np.where(luck < 0.75, tags, _long_tailed(rng, shape.tags, len(items), 5)))
+
+
+def dataset(shape: Shape) -> Dataset:
+    """Ready to train on, with no store."""
+    rng = np.random.default_rng(0)
+    likes, tags = (
+        csr_array((np.ones(len(pairs[0]), np.float32), pairs), size)
+        for pairs, size in [
+            (_like_pairs(shape, rng), shape[:2]),
+            (_tag_pairs(shape, rng), (shape.items, shape.tags)),
+        ]
+    )
+    return Dataset(*(Vocabulary(map(str, range(n))) for n in tags.shape), tags, likes, np.zeros(likes.nnz))
 
 
 def _named(prefix: str, numbers: np.ndarray) -> pa.Array:
@@ -66,8 +82,8 @@ def import_generated(shape: Shape, home: Path) -> None:
     rng = np.random.default_rng(0)
     names, (users, liked), (marked, tags) = (
         rng.permutation(shape.items),
-        like_pairs(shape, rng),
-        tag_pairs(shape, rng),
+        _like_pairs(shape, rng),
+        _tag_pairs(shape, rng),
     )
     offsets = pa.array(marked.searchsorted(np.arange(shape.items + 1)), pa.int32())
     tables = {

@@ -4,17 +4,13 @@ import tempfile
 import time
 from pathlib import Path
 
-import numpy as np
 import torch
-from scipy.sparse import csr_array
 
-from bench.generated import Shape, import_generated, like_pairs, tag_pairs
+from bench.generated import Shape, dataset, import_generated
 from bench.harness import arguments, cost_of, imcat, import_split, print_header, print_row
 from imcat.index.memory import keep_scratch_memory
 from imcat.index.versions import Versions
-from imcat.index.vocabulary import Vocabulary
 from imcat.trainer.config import TrainConfig
-from imcat.trainer.dataset import Dataset
 from imcat.trainer.intent_learner import IntentLearner
 
 TEN_TIMES = Shape(180_330, 98_610, 6_100_000, 1622, 24)
@@ -22,14 +18,8 @@ STEPS = 50
 
 
 def step_milliseconds(items: int) -> float:
-    shape, rng = Shape(100_000, items, 3_400_000, 1622, 24), np.random.default_rng(0)
-    likes, tags = (
-        csr_array((np.ones(len(pairs[0]), np.float32), pairs), size)
-        for pairs, size in [(like_pairs(shape, rng), shape[:2]), (tag_pairs(shape, rng), (items, shape.tags))]
-    )
-    names = (Vocabulary(map(str, range(count))) for count in tags.shape)
-    config = TrainConfig(warmup_steps=0)
-    learner = IntentLearner(Dataset(*names, tags, likes, np.zeros(likes.nnz)), config, torch.device("cpu"))
+    data = dataset(Shape(100_000, items, 3_400_000, 1622, 24))
+    learner = IntentLearner(data, TrainConfig(warmup_steps=0), torch.device("cpu"))
     learner.warm_up()
     learner.step()
     started = time.perf_counter()

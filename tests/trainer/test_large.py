@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from scipy.sparse import csr_array
 
-from bench.generated import Shape, like_pairs, tag_pairs
+from bench.generated import Shape, dataset
 from imcat.index import ranking, search
 from imcat.index.overlay import Overlay
 from imcat.index.ranker import Ranker
@@ -15,10 +14,9 @@ from imcat.index.ranking import Orders
 from imcat.index.search import Indexes
 from imcat.index.stock import Stock
 from imcat.index.tastes import Tastes
-from imcat.index.vocabulary import Vocabulary
 from imcat.trainer import blocks, calibration, indexing, windows
 from imcat.trainer.config import TrainConfig
-from imcat.trainer.dataset import Dataset, sessions
+from imcat.trainer.dataset import sessions
 from imcat.trainer.fit import fit
 from imcat.trainer.fitting import FitRequest
 from imcat.trainer.intent_learner import IntentLearner, repeat_intents
@@ -39,12 +37,7 @@ CONFIG = TrainConfig(
 
 
 def generated(items, users=4000):
-    shape, rng = Shape(users, items, 10 * users, 300, 6), np.random.default_rng(0)
-    likes, tags = (
-        csr_array((np.ones(len(pairs[0]), np.float32), pairs), size)
-        for pairs, size in [(like_pairs(shape, rng), shape[:2]), (tag_pairs(shape, rng), (items, shape.tags))]
-    )
-    return Dataset(*(Vocabulary(map(str, range(n))) for n in tags.shape), tags, likes, np.zeros(likes.nnz))
+    return dataset(Shape(users, items, 10 * users, 300, 6))
 
 
 @pytest.fixture(scope="module")
