@@ -7,6 +7,7 @@ from statistics import median
 
 import numpy as np
 from implicit.cpu.als import AlternatingLeastSquares
+from threadpoolctl import threadpool_limits
 
 from bench.harness import arguments, imcat, import_split, print_header, print_row
 from bench.matrices import Matrices
@@ -26,9 +27,11 @@ def compare(split: Path, home: Path) -> list[str]:
     # A list costs the same however long the model has trained.
     imcat("train", "--home", home, "--set", "max_rounds=3", "--set", "tag_trust=1")
     likes = Matrices.read(split).train
-    als = AlternatingLeastSquares(128, iterations=3, random_state=0)
-    als.fit(likes, show_progress=False)
-    theirs = seconds(lambda: als.recommend(np.arange(likes.shape[0]), likes, N=10))
+    # As implicit asks. It has threads of its own.
+    with threadpool_limits(1, "blas"):
+        als = AlternatingLeastSquares(128, iterations=3, random_state=0)
+        als.fit(likes, show_progress=False)
+        theirs = seconds(lambda: als.recommend(np.arange(likes.shape[0]), likes, N=10))
     ours = [
         seconds(lambda kind=kind: imcat("export", home / kind, "--format", kind, "--home", home))
         for kind in ("csv", "parquet")

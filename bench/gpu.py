@@ -10,7 +10,7 @@ from torch_geometric.nn.models import LightGCN
 
 from bench.harness import arguments, imcat, import_split, print_header, print_row
 from bench.matrices import Matrices, Scorer
-from bench.racing import best_of, dataset, race
+from bench.racing import against, best_of, dataset, until
 from imcat.trainer.config import TrainConfig
 from imcat.trainer.paper_learner import PaperLearner
 
@@ -99,7 +99,8 @@ def main() -> None:
         torch.manual_seed(0)
         timed = steps(data, device)
         peer = best_of(Peer(data, device).run(options.epochs), data, PAPER.patience // EPOCHS_BETWEEN_LOOKS)
-        print_row(name, *timed, *race(peer, data, device), whole_command(split, device))
+        raced = *peer.cells(), *against(peer, until(peer.recall, data, device))
+        print_row(name, *timed, *raced, whole_command(split, device))
 
 
 if __name__ == "__main__":

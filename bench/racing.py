@@ -20,6 +20,9 @@ class Point(NamedTuple):
     recall: float
     seconds: float
 
+    def cells(self) -> list[str]:
+        return [f"{100 * self.recall:.2f}", f"{self.seconds:.1f} s"]
+
 
 def dataset(data: Matrices) -> Dataset:
     tags = Vocabulary(map(str, range(data.tags.shape[1])))
@@ -57,8 +60,12 @@ def intents(data: Matrices, device: torch.device) -> Iterator[Scorer]:
         yield lambda users: learner.scorer()(learnt.likes[users]).cpu().numpy()
 
 
-def race(peer: Point, data: Matrices, device: torch.device) -> list[str]:
-    """The peer's best and its time, imcat's time until as much, and how many times sooner that is."""
-    ours = next((point for point in curve(intents(data, device), data) if point.recall >= peer.recall), None)
-    reached = [f"{ours.seconds:.1f} s", f"{peer.seconds / ours.seconds:.1f}"] if ours else ["never", ""]
-    return [f"{100 * peer.recall:.2f}", f"{peer.seconds:.1f} s", *reached]
+def until(wanted: float, data: Matrices, device: torch.device) -> Point | None:
+    return next((point for point in curve(intents(data, device), data) if point.recall >= wanted), None)
+
+
+def against(peer: Point, ours: Point | None) -> list[str]:
+    """imcat's time, and how many times sooner that is."""
+    if ours is None or ours.recall < peer.recall:
+        return ["never", ""]
+    return [ours.cells()[1], f"{peer.seconds / ours.seconds:.1f}"]
