@@ -97,7 +97,9 @@ class Catalogue:
 
     def has_changed(self, items: Ints, changes: int) -> bool:
         """Whether any of those may have, since `changes` was that."""
-        return bool(self._changed.take(items, mode="clip").max(initial=0) > changes)
+        last = self._changed.take(items, mode="clip")
+        # A third of the cost of `max`, which every cached answer pays after every change.
+        return bool(len(last)) and last.item(last.argmax()) > changes
 
     def number(self, item: str) -> int:
         """Of an item that may be shown."""

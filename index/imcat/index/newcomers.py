@@ -5,6 +5,7 @@ mean of the intents and the strongest tags, scaled so that the user's best items
 items roughly their share of the lists, among the users whom they suit, until they have likes.
 """
 
+from math import hypot
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -71,20 +72,31 @@ class Arrivals(NamedTuple):
     """Each tag's item."""
     width: int
     """M."""
+    any_tags: list[int]
+    """Each tag once, counted back from the end of a reach."""
 
     @classmethod
     def of(cls, shelf: Shelf, rows: Ints) -> Self:
         marks = shelf.ridge.marks
         owners, places = entries(marks, rows)
-        return cls(shelf.vectors[rows].reshape(len(rows), -1), marks.indices[places], owners, marks.shape[1])
+        tags, width = marks.indices[places], marks.shape[1]
+        any_tags = (np.unique(tags) - width).tolist()
+        return cls(shelf.vectors[rows].reshape(len(rows), -1), tags, owners, width, any_tags)
 
     def unmoved(self, reach: bytes) -> int | None:
         """How many places of that user's head are sure to stay as they are, or None if all are."""
         floats = np.frombuffer(reach, np.float32, (len(reach) - self.width) // 4)
+        (count, dimensions), admission, step = self.vectors.shape, floats.item(0), floats.item(1)
+        products = self.vectors.dot(floats[2 : 2 + dimensions])
+        # For most users, not even an item with all these tags would come near.
+        if (
+            products.item(products.argmax()) + step * hypot(*map(reach.__getitem__, self.any_tags))
+            < admission
+        ):
+            return None
         votes = np.frombuffer(reach, np.uint8, offset=floats.nbytes).take(self.tags)
-        (count, dimensions), admission, step = self.vectors.shape, floats[0], floats[1]
         lengths = np.sqrt(np.bincount(self.owners, np.square(votes, dtype=np.float64), count))
-        most = (self.vectors @ floats[2 : 2 + dimensions] + step * lengths).max()
+        most = (products + step * lengths).max()
         return None if most < admission else int(np.count_nonzero(floats[2 + dimensions :] > most))
 
 
