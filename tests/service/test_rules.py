@@ -1,5 +1,6 @@
 """Rules and paging, on a catalogue of 50,000."""
 
+import asyncio
 import shutil
 from dataclasses import replace
 
@@ -7,10 +8,14 @@ import numpy as np
 import pytest
 
 from bench.harness import eventually
+from imcat.core.catalogue import Item
+from imcat.core.rules import Filter, parse_condition
+from imcat.core.store import writing
 from imcat.index.arrays import Neighbours
 from imcat.index.search import Indexes
 from imcat.index.versions import Versions
 from imcat.index.vocabulary import Vocabulary
+from imcat.service.live_model import LiveModel
 from tests.index.test_versions import copy_of
 from tests.processes import site
 
@@ -163,3 +168,20 @@ def test_a_user_with_50000_interactions_gets_every_kind_of_answer(large):
     assert len(set(listed) - set(ids[:49_000])) == 10
     assert large.json("/explain", user="heavy", item=listed[0])["intents"][0]["because"]
     assert len(large.json("/users/heavy", n=1000)["interactions"]) == 1000
+
+
+def test_others_are_answered_while_a_first_rule_reads_the_catalogue(home, settings, database, reader):
+    with writing(database) as writer:
+        writer.edit_items([(f"more {n}", lambda _, n=n: Item(attributes={"size": n})) for n in range(3000)])
+
+    async def turns_while_reading():
+        await (live := LiveModel(Versions.of(settings), database, reader)).refresh()
+        reading, turns = asyncio.create_task(live.read_column("size")), 0
+        while not reading.done():
+            turns += 1
+            await asyncio.sleep(0)
+        return turns, live.get().facts
+
+    turns, facts = asyncio.run(turns_while_reading())
+    assert (turns > 5, facts.used) == (True, ["size"])
+    assert facts.matching(Filter(conditions=(parse_condition("size<100"),))).sum() == 100

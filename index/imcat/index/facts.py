@@ -1,7 +1,7 @@
 """The catalogue's tags and attributes, each read from the store when a rule first needs it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Generator, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, count
 from typing import Any
@@ -21,6 +21,7 @@ from imcat.index.vocabulary import Vocabulary
 
 _COLUMNS = 128
 _SPARE = 16
+_READ_AT_ONCE = 500
 _plain = lru_cache(4096)(canonical_tag)
 
 
@@ -86,24 +87,31 @@ class Facts:
 
     def column(self, attribute: str | None) -> Column:
         """Of an attribute, or for None, of the tags."""
-        column = self._columns.get(attribute) or Column()
-        if column.revision < self.revision:
-            self._columns[attribute] = column = column.after(
-                self.revision, *self._read(attribute, column.revision)
-            )
-        return column
+        for _ in self.reading(attribute, self.reader):
+            pass
+        return self._columns[attribute]
 
-    def _read(self, attribute: str | None, since: int) -> tuple[Ints, Postings]:
+    def reading(self, attribute: str | None, reader: Reader) -> Iterator[None]:
+        """Bring that column up to date, pausing after every few items. The catalogue may change meanwhile."""
+        column, revision = self._columns.get(attribute) or Column(), self.revision
+        if column.revision < revision:
+            changes = yield from self._read(attribute, column.revision, reader)
+            self._columns[attribute] = column.after(revision, *changes)
+
+    def _read(
+        self, attribute: str | None, since: int, reader: Reader
+    ) -> Generator[None, None, tuple[Ints, Postings]]:
         """The slots that have changed, and their values now."""
-        rows = self.reader.tags(since) if attribute is None else self.reader.attributes(since)
+        rows = reader.tags(since) if attribute is None else reader.attributes(since)
         numbers: defaultdict[Any, int] = defaultdict(count().__next__)
         slots, owners, values = ([np.empty(0, np.int32)] for _ in range(3))
-        for chunk in chunks(rows):
+        for chunk in chunks(rows, _READ_AT_ONCE):
             ids, held = zip(*chunk, strict=True)
             lists = held if attribute is None else [_values(one, attribute) for one in held]
             slots.append(self.slots(ids).astype(np.int32))
             owners.append(slots[-1].repeat(list(map(len, lists))))
             values.append(np.fromiter(map(numbers.__getitem__, chain.from_iterable(lists)), np.int32))
+            yield
         distinct = list(map(Value, numbers) if attribute is None else map(comparable, numbers))
         table = codes_of(value.text for value in distinct), measures_of(distinct)
         return np.concatenate(slots), Postings.of(np.concatenate(owners), np.concatenate(values), *table)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from imcat.core.ids import FINGERPRINT_BYTES
-from imcat.core.rules import Filter, parse_cap, parse_condition
+from imcat.core.rules import Cap, Condition, Filter, parse_cap, parse_condition
 from imcat.index.arrays import Ints
 from imcat.index.catalogue import Catalogue
 from imcat.index.fingerprints import packed
@@ -25,6 +25,13 @@ class Place(NamedTuple):
 def _tidy(values: list[str]) -> tuple[str, ...]:
     """The order in which rules are written changes nothing."""
     return tuple(sorted(set(values))) if values else ()
+
+
+def columns_of(rules: Rules) -> list[str | None]:
+    """The attributes that those look at, and None for the tags."""
+    parsed: list[Condition | Cap] = [*map(parse_condition, rules.where), *map(parse_cap, rules.max_per)]
+    attributes = [rule.attribute for rule in parsed]
+    return [None, *attributes] if rules.tag or rules.any_tag or rules.not_tag else [*attributes]
 
 
 def ruled(catalogue: Catalogue, rules: Rules, n: int, allow_seen: bool) -> Listing:

@@ -24,7 +24,7 @@ class LiveModel:
         self._absence = "no model has been trained yet; run `imcat train`"
         self._files: dict[str, tuple[int, int, int]] = {}
         self._failed: tuple[str | None, float] = (None, 0.0)
-        self._turn = asyncio.Lock()
+        self._turn, self._reading = asyncio.Lock(), asyncio.Lock()
 
     @property
     def loaded(self) -> Model | None:
@@ -42,6 +42,14 @@ class LiveModel:
 
     def knows(self, item: str) -> bool:
         return (model := self.loaded) is not None and model.items.number(item) is not None
+
+    async def read_column(self, attribute: str | None) -> None:
+        """The first reading passes over every item, so other requests are answered in its pauses."""
+        while attribute not in (facts := self.get().facts).used:
+            async with self._reading:
+                with Reader(self._database) as reader:
+                    for _ in facts.reading(attribute, reader):
+                        await asyncio.sleep(0)
 
     async def refresh(self) -> None:
         """Load the live model if it is new. If that fails, the old one serves on, or else an earlier one."""

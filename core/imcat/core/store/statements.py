@@ -31,7 +31,6 @@ Insert = Callable[[Any], Any]
 
 _DIALECTS: dict[str, Any] = {"sqlite": sqlite, "postgresql": postgresql}
 _PARAMETERS = {"sqlite": "qmark", "postgresql": "format"}
-_CHUNK = 10_000
 _ROWS_IN_STATEMENT = 100
 
 
@@ -118,8 +117,8 @@ def _statement(table: Table, names: tuple[str, ...], rows: int, replacing: tuple
     }
 
 
-def chunks(rows: Iterable[T]) -> Iterator[list[T]]:
-    """Few enough for one statement."""
+def chunks(rows: Iterable[T], size: int = 10_000) -> Iterator[list[T]]:
+    """By default, few enough for one statement."""
     rows = iter(rows)
-    while chunk := list(islice(rows, _CHUNK)):
+    while chunk := list(islice(rows, size)):
         yield chunk

@@ -31,7 +31,7 @@ _SESSION = Place("recommend")
 @router.route("GET /recommend/{user}", Recommendations)
 async def recommend(worker: Worker, query: requests.UserList) -> Answer:
     """The best items for the user. A user of whom nothing is known gets popular ones."""
-    view, place = await worker.views.of(query.user), Place("recommend", query.user)
+    view, place = await worker.views.of(query.user, query), Place("recommend", query.user)
     listing = listing_of(view.catalogue, place, query, worker.settings.allow_seen)
     return await _cached(worker, view, worker.recommender.subject(view), place, listing)
 
@@ -41,7 +41,7 @@ async def recommend_for_session(
     worker: Worker, query: requests.ListOptions, body: requests.SessionList
 ) -> Document:
     """The same, for a cart or a visitor with no id. Nothing is stored."""
-    catalogue, body = (await worker.views.of()).catalogue, _joined(query, body)
+    catalogue = (await worker.views.of(rules=(body := _joined(query, body)))).catalogue
     listing = listing_of(catalogue, _SESSION, body, worker.settings.allow_seen)
     [page] = pages(catalogue, listing, Orders(session_tastes(catalogue, body)))
     return _answer(catalogue, None, _SESSION, listing, page)
@@ -50,7 +50,7 @@ async def recommend_for_session(
 @router.route("GET /similar/{item}", Recommendations)
 async def similar(worker: Worker, query: requests.SimilarList) -> Answer:
     """The items most like this one, by who likes them and by their tags."""
-    view, place = await worker.views.of(), Place("similar", query.item)
+    view, place = await worker.views.of(rules=query), Place("similar", query.item)
     view.catalogue.number(query.item)
     listing = listing_of(
         view.catalogue, place, query.model_copy(update={"allow_seen": None}), allow_seen=False
@@ -63,7 +63,7 @@ async def similar(worker: Worker, query: requests.SimilarList) -> Answer:
 @router.route("GET /popular", Recommendations)
 async def popular(worker: Worker, query: requests.ListOptions) -> Answer:
     """The most liked items as of the last training, which is what an unknown user gets."""
-    view, place = await worker.views.of(), Place("popular")
+    view, place = await worker.views.of(rules=query), Place("popular")
     listing = listing_of(view.catalogue, place, query, worker.settings.allow_seen)
     return await _cached(worker, view, NOBODY, place, listing)
 
@@ -72,7 +72,7 @@ async def popular(worker: Worker, query: requests.ListOptions) -> Answer:
 async def trending(worker: Worker, query: requests.TrendingList) -> Document:
     """The items most liked within the `window` that ends now."""
     await worker.trending.refresh(query.window)
-    catalogue, place = (await worker.views.of()).catalogue, Place("trending", query.window)
+    catalogue, place = (await worker.views.of(rules=query)).catalogue, Place("trending", query.window)
     listing = listing_of(catalogue, place, query, worker.settings.allow_seen)
     orders = Orders(
         Tastes(catalogue.stock, [History()]), worker.trending.chart(catalogue.stock, query.window)
@@ -83,7 +83,7 @@ async def trending(worker: Worker, query: requests.TrendingList) -> Document:
 @router.route("GET /rows/{user}", Rows)
 async def rows_for_user(worker: Worker, query: requests.UserRows) -> Answer:
     """A row for each of the user's leading intents, with no item twice."""
-    view, tastes = await user_tastes(worker, query.user)
+    view, tastes = await user_tastes(worker, query.user, query)
     return Answer(_rows(worker, view.catalogue, query.user, tastes, query), view)
 
 
@@ -92,12 +92,12 @@ async def rows_for_session(
     worker: Worker, query: requests.RowOptions, body: requests.SessionRows
 ) -> Document:
     """The same, for a visitor with no id."""
-    catalogue, body = (await worker.views.of()).catalogue, _joined(query, body)
+    catalogue = (await worker.views.of(rules=(body := _joined(query, body)))).catalogue
     return _rows(worker, catalogue, None, session_tastes(catalogue, body), body)
 
 
-async def user_tastes(worker: Worker, user: str) -> tuple[View, Tastes]:
-    view = await worker.views.of(user)
+async def user_tastes(worker: Worker, user: str, rules: requests.Rules | None = None) -> tuple[View, Tastes]:
+    view = await worker.views.of(user, rules)
     metrics.MISSES.inc()
     return view, Tastes(view.catalogue.stock, [worker.reader.history(user)])
 
