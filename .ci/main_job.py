@@ -46,6 +46,8 @@ def main() -> None:
                 wait_until_ready(server, url)
                 answer = get(f"{url}/recommend/1")
                 why = get(f"{url}/explain?user=1&item={answer['items'][0]['item']}")
+                with urlopen(f"{url}/console/app.js", timeout=10) as script:
+                    assert script.headers.get_content_type() == "text/javascript"
             finally:
                 server.terminate()
     assert (Path(shop.__file__).with_name("report.html")).is_file(), "the report's template is not installed"

@@ -97,6 +97,9 @@ def requests(items: list[str], tags: list[str], cursor: Callable[[str], str]) ->
         "`GET /intents`": lambda *_: ("GET", "/intents"),
         "`GET /items/{item}`": lambda _, n: ("GET", f"/items/{items[n]}"),
         "`GET /items`, 100": lambda *_: ("GET", "/items"),
+        "`GET /items`, a search that reads every title": lambda _, n: ("GET", f"/items?q=none+{n}"),
+        "`GET /users`, a search": lambda _, n: ("GET", f"/users?q=copy-{n}"),
+        "`GET /traffic`": lambda *_: ("GET", "/traffic"),
         "`GET /users/{user}`": lambda user, _: ("GET", f"/users/{user}"),
         "`POST /interactions`, one": lambda user, n: (
             "POST",

@@ -42,5 +42,5 @@ def test_every_setting_of_the_papers_is_listed_with_its_default(column, backbone
 
 
 def test_every_variable_is_listed():
-    listed = set(re.findall(r"`IMCAT_(\w+)`", (DOCS / "operations.md").read_text("utf-8")))
+    listed = set(re.findall(r"`IMCAT_(\w+)`", (DOCS / "settings.md").read_text("utf-8")))
     assert listed == {name.upper() for name in Settings.model_fields}

@@ -61,6 +61,12 @@ async def use_every_call(client, user):
     assert (await call("issue_token", user)).user == user
     assert (await call("activate_model", live)).live == (await call("release_model")).live == live
     assert (await call("retrain")).id == (await call("models")).trainings[0].id
+    assert (await call("rename_intent", row.intent, user)).label == user
+    assert (await call("tag_map")).model == (await call("traffic", 1)).models[0].model == live
+    assert (await call("users", q=user)).users == [user]
+    number = (await call("start_experiment", "popular", share=0.2)).experiment
+    assert await call("stop_experiment", number) == (await call("experiments")).experiments[0]
+    assert (await call("experiment", number)).verdict == "too early"
     assert await call("delete_item", item) is await call("erase_user", user) is None
     with pytest.raises(ApiError, match="404: user: no interaction") as caught:
         await call("user", user)

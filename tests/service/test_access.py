@@ -65,6 +65,7 @@ def test_keys(keyed):
         ("DELETE", "/users/1"),
         ("GET", "/items"),
         ("PUT", "/items/1"),
+        ("PATCH", "/intents/1"),
     ]:
         assert server.request(method, path, headers=read).status_code == 403
     assert "secret" not in server.log()
@@ -81,7 +82,7 @@ def test_every_route_but_the_probes_refuses_what_does_not_cover_it(keyed):
     for headers in ({}, READ, token(keyed, "another")):
         answers = {
             call: keyed.request(call[0], re.sub("{.*}", "1", call[1]), headers=headers).status_code
-            for call in [*calls, ("get", "/docs"), ("get", "/openapi.json")]
+            for call in [*calls, ("get", "/openapi.json")]
         }
         statuses.append(
             {path.split("/")[1] for (_, path), status in answers.items() if status not in (401, 403)}

@@ -91,8 +91,8 @@ def test_a_bad_backup_is_named_and_changes_nothing(settings, database):
         with pytest.raises(InputError, match=message):
             restore(settings, FILE, overwrite=True)
     with zipfile.ZipFile(FILE, "w") as archive:
-        archive.writestr("backup.json", json.dumps({"format": 2}))
-    with pytest.raises(FormatError, match=r"backup\.zip has format 2, from a newer imcat"):
+        archive.writestr("backup.json", json.dumps({"format": 99}))
+    with pytest.raises(FormatError, match=r"backup\.zip has format 99, from a newer imcat"):
         restore(settings, FILE, overwrite=True)
     assert contents(settings) == before
 

@@ -1,6 +1,6 @@
 """Commands that put data in the store."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +13,6 @@ from imcat.core.errors import InputError
 from imcat.core.files.reading import Reading
 
 if TYPE_CHECKING:
-    from imcat.core.files.table import BadRow
     from imcat.core.importing import Report
     from imcat.core.settings import Settings
 
@@ -37,35 +36,6 @@ def _progress_bar() -> Iterator["Report"]:
         yield lambda stage, share: bar.update(task, description=escape(stage), completed=share, total=1.0001)
 
 
-@contextmanager
-def _kept_in(path: Path, inputs: Sequence[Path]) -> Iterator[Callable[["BadRow"], None]]:
-    """The file is written only if there is a bad row."""
-    from imcat.core.files.output import TableWriter
-
-    if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
-        raise InputError(f"{path} is being imported, so bad rows cannot go there; pass --bad-rows FILE")
-    with ExitStack() as stack:
-        rows, writers = list["BadRow"](), list[TableWriter]()
-
-        def flush() -> None:
-            if rows and not writers:
-                shape = {"file": "string", "line": "int64", "error": "string", "row": "string"}
-                writers.append(stack.enter_context(TableWriter(path, shape)))
-            if rows:
-                writers[0].write(*zip(*rows, strict=True))
-                rows.clear()
-
-        def keep(row: "BadRow") -> None:
-            rows.append(row)
-            if len(rows) == 1000:
-                flush()
-
-        try:
-            yield keep
-        finally:
-            flush()
-
-
 def import_files(
     settings: "Settings",
     interactions: Sequence[Path] = (),
@@ -80,6 +50,7 @@ def import_files(
 ) -> None:
     """`reading.columns` is for the interactions. Bad rows are skipped if there is a file for them."""
     from imcat.core.files.columns import INTERACTIONS, ITEMS
+    from imcat.core.files.output import bad_rows_in
     from imcat.core.files.source import Source
     from imcat.core.files.table import Table
     from imcat.core.importing import import_tables
@@ -87,7 +58,7 @@ def import_files(
     from imcat.core.store import Database
 
     with Database(settings) as database, _progress_bar() as report, ExitStack() as stack:
-        skip = stack.enter_context(_kept_in(bad_rows, [*interactions, *items])) if bad_rows else None
+        skip = stack.enter_context(bad_rows_in(bad_rows, [*interactions, *items])) if bad_rows else None
         reading = replace(reading, scratch=database.scratch)
         kinds = (interactions, INTERACTIONS, reading), (items, ITEMS, replace(reading, columns=item_columns))
         logs, lists = (

@@ -19,7 +19,7 @@ SplitFolder = Annotated[Path | None, typer.Option(help="A folder of train, valid
 def evaluate(
     split: SplitFolder = None,
     refit: Annotated[bool, typer.Option("--refit", help="With --split: learn from valid too.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object, not tables.")] = False,
+    as_json: options.AsJson = False,
     html: Annotated[Path | None, typer.Option(help="Also write a report with plots to this file.")] = None,
     preset: options.Preset = None,
     backbone: options.Backbone = None,

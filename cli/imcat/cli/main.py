@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from imcat.cli import data, evaluating, exporting, models, operating, serving, training
+from imcat.cli import data, evaluating, exporting, impact, models, operating, serving, training
 from imcat.core.errors import ImcatError
 
 app = typer.Typer(
@@ -26,6 +26,8 @@ app.command()(exporting.export)
 app.command()(serving.serve)
 app.command()(serving.scheduler)
 app.add_typer(models.app, name="models")
+app.command()(impact.traffic)
+app.add_typer(impact.experiments, name="experiments")
 app.command()(operating.backup)
 app.command()(operating.restore)
 app.command()(operating.doctor)

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 import typer
 
 from imcat.cli import options
+from imcat.cli.printing import print_json, print_table
 from imcat.core.errors import InputError
 
 app = typer.Typer(help="List and compare the models, and roll back.", invoke_without_command=True)
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 _TRAININGS_SHOWN = 5
 
 
@@ -19,32 +19,19 @@ def _settings(context: typer.Context, home: options.Home) -> Any:
     return load_settings(home=home or context.find_root().obj)
 
 
-def _print_table(*rows: list[object]) -> None:
-    cells = [["" if cell is None else str(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        typer.echo("  ".join(map(str.ljust, row, widths)).rstrip())
-
-
-def _print_json(document: object) -> None:
-    import orjson
-
-    typer.echo(orjson.dumps(document, option=orjson.OPT_INDENT_2))
-
-
 def _figure(value: object) -> object:
     return f"{value:.4g}" if isinstance(value, float) else value
 
 
 @app.callback()
-def default(context: typer.Context, as_json: AsJson = False, home: options.Home = None) -> None:
+def default(context: typer.Context, as_json: options.AsJson = False, home: options.Home = None) -> None:
     context.find_root().obj = home
     if not context.invoked_subcommand:
         list_(context, as_json)
 
 
 @app.command("list")
-def list_(context: typer.Context, as_json: AsJson = False, home: options.Home = None) -> None:
+def list_(context: typer.Context, as_json: options.AsJson = False, home: options.Home = None) -> None:
     """The models that are kept, and the latest trainings. This is the default."""
     from imcat.core.store import Database
     from imcat.index.overview import overview
@@ -53,7 +40,7 @@ def list_(context: typer.Context, as_json: AsJson = False, home: options.Home = 
     with Database(settings := _settings(context, home)) as database:
         found = overview(database, Versions.of(settings))
     if as_json:
-        _print_json(found)
+        print_json(found)
         return
     models = [
         [
@@ -65,7 +52,7 @@ def list_(context: typer.Context, as_json: AsJson = False, home: options.Home = 
         ]
         for model in found["models"]
     ]
-    _print_table(["Model", "", "Recall@20", "Started from", "Verdict"], *models)
+    print_table(["Model", "", "Recall@20", "Started from", "Verdict"], *models)
     if not models:
         typer.echo("There is none yet; run `imcat train`.")
     if runs := found["trainings"][:_TRAININGS_SHOWN]:
@@ -81,7 +68,7 @@ def list_(context: typer.Context, as_json: AsJson = False, home: options.Home = 
             for run in runs
         ]
         typer.echo()
-        _print_table(["Training (UTC)", "Cause", "State", ""], *rows)
+        print_table(["Training (UTC)", "Cause", "State", ""], *rows)
 
 
 @app.command()
@@ -91,7 +78,7 @@ def compare(
         list[str] | None,
         typer.Argument(help="Two models; or one, beside the live one. [default: the newest two]"),
     ] = None,
-    as_json: AsJson = False,
+    as_json: options.AsJson = False,
     home: options.Home = None,
 ) -> None:
     """Their figures, the settings and intents that differ, and accuracy on likes that neither has seen."""
@@ -99,11 +86,11 @@ def compare(
 
     found = compared(_settings(context, home), names or [])
     if as_json:
-        _print_json(found)
+        print_json(found)
         return
     first, second = found.values()
     rows = [[name, *(_figure(one.get(name)) for one in (first, second))] for name in first | second]
-    _print_table(["", *found], *rows)
+    print_table(["", *found], *rows)
 
 
 @app.command()

@@ -1,12 +1,12 @@
 """Commands that look after an installation."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from imcat.cli import options
+from imcat.cli.printing import print_json
 from imcat.core.errors import InputError, ModelError
 
 if TYPE_CHECKING:
@@ -52,15 +52,13 @@ def restore(
         raise ModelError(f"the data is restored, but not the model: {copied.model_fault}")
 
 
-def doctor(
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False, home: options.Home = None
-) -> None:
+def doctor(as_json: options.AsJson = False, home: options.Home = None) -> None:
     """Check the settings, the stores, Redis, the live model and the trainer. It fails if any of them does."""
     from imcat.cli.checks import findings
 
     found = list(findings(home))
     if as_json:
-        typer.echo(json.dumps([finding._asdict() for finding in found], indent=2))
+        print_json([finding._asdict() for finding in found])
     else:
         typer.echo("\n".join(f"{status:8} {check:12} {detail}" for check, status, detail in found))
     if any(finding.status == "failed" for finding in found):

@@ -9,6 +9,7 @@ from imcat.core.files import reading
 from imcat.trainer import config
 
 Home = Annotated[Path | None, Option(help="The folder for the store and models. [default: ./imcat-data]")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 Columns = Annotated[
     str | None, Option(help="Names for a file with no header, such as user,item,rating,time.")

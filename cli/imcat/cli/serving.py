@@ -180,7 +180,8 @@ def _show_examples(settings: "Settings") -> None:
     with Database(settings) as database, Reader(database) as reader:
         user = quote(reader.first_user() or "USER", safe="")
     key, url = " -H 'X-API-Key: KEY'" if settings.api_key or settings.read_key else "", address(settings)
-    typer.echo(f"\nTry:\n  curl{key} '{url}/recommend/{user}'\n  curl{key} '{url}/explain?user={user}'\n")
+    typer.echo(f"\nOpen the console at {url}/, or try:")
+    typer.echo(f"  curl{key} '{url}/recommend/{user}'\n  curl{key} '{url}/explain?user={user}'\n")
 
 
 def _serve(settings: "Settings", retrain: bool, device: "Device") -> None:

@@ -51,6 +51,10 @@ class History(NamedTuple):
         """With nothing liked or disliked."""
         return self._replace(strengths=[0.0] * len(self.items))
 
+    def without_likes(self) -> "History":
+        """What was liked is now only seen."""
+        return self._replace(strengths=[min(strength, 0.0) for strength in self.strengths])
+
 
 def judge(events: Iterable[Event], rule: RatingRule, weights: Mapping[str, float]) -> History:
     """Fold one user's events, oldest first, into a history.

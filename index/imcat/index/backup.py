@@ -19,7 +19,7 @@ from imcat.core.store import Database, Reader, copying
 from imcat.index.storage import flush
 from imcat.index.versions import LOCK, Versions
 
-FORMAT = 1
+FORMAT = 2
 _CONTENTS = "backup.json"
 _TYPES = {int: pa.int64(), float: pa.float64(), bool: pa.bool_(), bytes: pa.binary()}
 
@@ -69,8 +69,9 @@ def restore(settings: Settings, path: Path, *, overwrite: bool) -> Copied:
     with _opened(path) as (archive, contents), Database(settings) as database:
 
         def batches(name: str) -> Iterator[copying.Batch]:
-            with archive.open(f"{name}.arrows") as stream:
-                yield from (batch.to_pydict() for batch in pa.ipc.open_stream(stream))
+            if contents["rows"].get(name):
+                with archive.open(f"{name}.arrows") as stream:
+                    yield from (batch.to_pydict() for batch in pa.ipc.open_stream(stream))
 
         def unpack(folder: Path) -> None:
             for member in members:

@@ -19,6 +19,7 @@ from imcat.core.store.statements import chunks
 from imcat.index.arrays import Flags, Ints
 from imcat.index.facts import Facts
 from imcat.index.model import Model
+from imcat.index.naming import placed
 from imcat.index.newcomers import Arrivals
 from imcat.index.overlay import Overlay
 from imcat.index.stock import Stock
@@ -69,6 +70,8 @@ class Catalogue:
         self._eligible: LRUCache[Filter, Eligible] = LRUCache(
             min(_FILTERS_KEPT, _FLAGS_KEPT // len(model.items) + 2)
         )
+        self.names: dict[int, str] = {}
+        """Those that operators have given to intents."""
         self.identity = object()
         """To know it by, without keeping it alive."""
         self.changes = 0
@@ -109,6 +112,9 @@ class Catalogue:
             raise NotFoundError("this item is neither in the catalogue nor known to the model", "item")
         return number
 
+    def label(self, intent: int) -> str:
+        return self.names.get(intent, self.model.intents[intent].label)
+
     def tag_numbers(self, tags: Collection[str]) -> list[int]:
         """Of those that the model knows, each once and in rising order."""
         return sorted(set(self.model.tag_vocabulary.numbers(tags)))
@@ -144,6 +150,7 @@ class Catalogue:
                 yield from reader.states_of(wanted)
 
     def _take_up(self, states: list[ItemState], revision: int) -> None:
+        self.names = placed(self.model, self.facts.reader.intent_names())
         ids, retagged = [state.id for state in states], []
         numbers = self.model.items.places(ids)
         for state, number in zip(states, numbers.tolist(), strict=True):

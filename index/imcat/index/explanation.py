@@ -50,7 +50,8 @@ def label(catalogue: Catalogue, tastes: Tastes, intent: int) -> str:
     """Tags name a reason only if they say what the intent's slice does."""
     model = catalogue.model
     own = tastes.stock.model.has_own_intents and bool(tastes.personal[0])
-    return model.intents[intent].label if model.follows_tags else bare_label(intent, own=own)
+    is_named = model.follows_tags or intent in catalogue.names
+    return catalogue.label(intent) if is_named else bare_label(intent, own=own)
 
 
 def is_exact(tastes: Tastes) -> bool:

@@ -116,4 +116,6 @@ def _write_tags(catalogue: Catalogue, path: Path) -> None:
                 model.embeddings.tag_vectors[model.tag_vocabulary.numbers(intent.tags)],
                 len(intent.tags),
             )
-            writer.write(intent.tags, [intent.intent] * count, [intent.label] * count, *vectors.T)
+            writer.write(
+                intent.tags, [intent.intent] * count, [catalogue.label(intent.intent)] * count, *vectors.T
+            )

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 from imcat.index.arrays import Floats, Ints, TagRidge, row_lengths
 from imcat.index.model import Predictor
-from imcat.index.selection import best_places, in_rows
+from imcat.index.selection import best_places, distinct, in_rows
 
 
 class Whole:
@@ -72,8 +72,8 @@ class Vicinity(Pairs):
 
     def __init__(self, model: Predictor, count: int, named: Sequence[tuple[Ints, Ints]]) -> None:
         """Of users and items that broadcast together. An overlay's items are left out."""
-        keys = np.sort(np.concatenate([(users << 32 | items).ravel() for users, items in named]))
-        keys = keys[(np.diff(keys, prepend=-1) != 0) & (keys & 0xFFFFFFFF < len(model.items))]
+        keys = distinct(np.concatenate([(users << 32 | items).ravel() for users, items in named]))
+        keys = keys[keys & 0xFFFFFFFF < len(model.items)]
         super().__init__(model, count, keys >> 32, keys & 0xFFFFFFFF)
         self._keys, self._starts = keys, self.users.searchsorted(np.arange(count))[:, None]
 

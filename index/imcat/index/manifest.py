@@ -83,6 +83,8 @@ class Training(BaseModel, frozen=True):
     """How likes were held out."""
     metrics: dict[str, int | float]
     """On those, before the final fit. Empty if there were too few to judge by."""
+    curves: dict[str, list[tuple[int, float]]] = {}
+    """For each run that was judged, its rounds and their held-out recall."""
     agreement: Agreement
     search: Search
     predecessors: list[tuple[AwareDatetime, int]] = []

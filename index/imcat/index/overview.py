@@ -9,7 +9,17 @@ from imcat.core.store.trainings import Run, Trainings
 from imcat.index.versions import Versions
 
 _TRAININGS_SHOWN = 20
-_OF_TRAINING = {"watermark", "overrides", "device", "rounds", "seconds", "metrics", "parent", "verdict"}
+_OF_TRAINING = {
+    "watermark",
+    "overrides",
+    "device",
+    "rounds",
+    "seconds",
+    "metrics",
+    "curves",
+    "parent",
+    "verdict",
+}
 
 
 def overview(database: Database, versions: Versions) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import numpy as np
 from imcat.index.arrays import Flags, Floats, Ints
 from imcat.index.backbone_scoring import BackboneScorer
 from imcat.index.scoring import POOL, Scorer
-from imcat.index.selection import first_listed, in_order, in_rows, sort_keys
+from imcat.index.selection import distinct, first_listed, in_order, in_rows, sort_keys
 from imcat.index.stock import Chart, Stock
 from imcat.index.tastes import Tastes
 
@@ -161,10 +161,10 @@ class Orders:
         """Those of the `listed` items among which the user's first `depth` are, but for a search's misses."""
         stock, (users, met) = self._stock, self.tastes.met
         parts = self.scorer.tiers(intent).items[user], met[users == user], np.arange(stock.learnt, stock.size)
-        items = np.sort(
+        items = distinct(
             np.concatenate([*parts, self.scorer.named(user, listed[: stock.learnt], depth, intent)])
         )
-        return np.asarray(items[listed.take(items) & (np.diff(items, prepend=-1) != 0)])
+        return np.asarray(items[listed.take(items)])
 
     def _leads(self, items: Ints, wanted: Flags, places: Ints | None = None) -> Ints:
         """(B, P). Those of the items that have `places` in the pool are known already."""

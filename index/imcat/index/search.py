@@ -108,7 +108,7 @@ class Indexes:
         indexes = {}
         for intent in (None, *range(embeddings.intents * slices)):
             # Up to a large catalogue, an exhaustive search of one slice is quick enough.
-            is_checked = users is not None and (intent is None or len(embeddings.vectors) > LARGE)
+            is_checked = intent is None or len(embeddings.vectors) > LARGE
             queries = _rows(users, intent, 1) if users is not None and is_checked else np.empty(0)
             indexes[intent] = _chosen(_rows(embeddings.vectors, intent, embeddings.priors), queries)
         return cls(indexes)

@@ -60,6 +60,12 @@ def in_rows(rows: Ints, values: np.ndarray, count: int, filler: float, width: in
     return table
 
 
+def distinct(numbers: Ints) -> Ints:
+    """Of those that are not negative, in order. `np.unique` takes several times as long."""
+    numbers = np.sort(numbers)
+    return np.asarray(numbers[np.diff(numbers, prepend=-1) != 0])
+
+
 def first_listed(order: Ints, listed: Flags, count: int) -> Ints:
     """The first `count` of an order that are `listed`, reading no more of it than needed."""
     length = 2 * count

@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -18,6 +18,7 @@ from imcat.index.storage import Bucket, Folder, Storage
 
 LOCK = "models"
 """The store's lock to hold while changing them."""
+NO_MODEL = "no model has been trained yet; run `imcat train`"
 _POINTER = "CURRENT"
 _NAME = re.compile(r"[0-9]{8}-[0-9]{6}")
 
@@ -87,8 +88,13 @@ class Versions:
         except ModelError:
             return self.latest_sound(name)
 
-    def publish(self, write: Callable[[Path], None], *, despite_hold: bool = False) -> Model:
-        """Have `write` fill a new folder, store it, read it back, and only then move the pointer."""
+    def publish(
+        self, write: Callable[[Path], None], *, despite_hold: bool = False, spared: Collection[str] = ()
+    ) -> Model:
+        """Have `write` fill a new folder, store it, read it back, and only then move the pointer.
+
+        Old models are then removed, unless they are `spared`.
+        """
         draft, name = self.root / ".draft", self._new_name()
         try:
             shutil.rmtree(draft, ignore_errors=True)
@@ -107,7 +113,7 @@ class Versions:
         if despite_hold or not (live := self.pointer()).held:
             self._point(live := Pointer(name))
         for old in self.names()[: -self._kept]:
-            if old != live.name:
+            if old not in (live.name, *spared):
                 self.storage.remove(old)
         return model
 
@@ -138,7 +144,7 @@ class Versions:
 
 def _checked(name: str | None) -> str:
     if name is None:
-        raise ModelError("no model has been trained yet; run `imcat train`")
+        raise ModelError(NO_MODEL)
     if not _NAME.fullmatch(name):
         raise ModelError(f"{name[:40]!r} is not the name of a model")
     return name

@@ -9,7 +9,8 @@ from typing import Required, TypedDict, Unpack
 from imcat.client.sending import Call, operation
 from imcat.core.catalogue import Scalar
 from imcat.core.files.reading import DateOrder, DecimalMark
-from imcat.service.schemas import answers
+from imcat.core.tickets import Placement
+from imcat.service.schemas import answers, impact
 from imcat.service.schemas.requests import Window
 
 Id = str | int
@@ -25,6 +26,7 @@ class Rules(TypedDict, total=False):
     exclude: Id | Sequence[Id]
     max_per: OneOrMore
     allow_seen: bool
+    preview: bool
 
 
 class ListOptions(Rules, total=False):
@@ -140,6 +142,14 @@ class Calls:
         return Call("GET", f"/intents/{intent:d}", answers.Intent)
 
     @operation
+    def rename_intent(self, intent: int, label: str | None) -> Call[answers.Intent]:
+        return Call("PATCH", f"/intents/{intent:d}", answers.Intent, body={"label": label})
+
+    @operation
+    def tag_map(self) -> Call[answers.TagMap]:
+        return Call("GET", "/tag-map", answers.TagMap)
+
+    @operation
     def record(self, user: Id, item: Id, **details: Unpack[_Details]) -> Call[answers.Accepted]:
         """A true repeat needs an `id` or a `time`, or it counts as a duplicate."""
         return Call("POST", "/interactions", answers.Accepted, body={"user": user, "item": item, **details})
@@ -153,6 +163,12 @@ class Calls:
         return Call("GET", "/users", answers.User, {"user": user, "n": n, "cursor": cursor})
 
     @operation
+    def users(
+        self, n: int | None = None, cursor: str | None = None, q: str | None = None
+    ) -> Call[answers.Users]:
+        return Call("GET", "/users", answers.Users, {"n": n, "cursor": cursor, "q": q})
+
+    @operation
     def erase_user(self, user: Id) -> Call[None]:
         return Call("DELETE", "/users", NoneType, {"user": user})
 
@@ -161,8 +177,10 @@ class Calls:
         return Call("GET", "/items", answers.Item, {"item": item})
 
     @operation
-    def items(self, n: int | None = None, cursor: str | None = None) -> Call[answers.Items]:
-        return Call("GET", "/items", answers.Items, {"n": n, "cursor": cursor})
+    def items(
+        self, n: int | None = None, cursor: str | None = None, q: str | None = None
+    ) -> Call[answers.Items]:
+        return Call("GET", "/items", answers.Items, {"n": n, "cursor": cursor, "q": q})
 
     @operation
     def put_item(self, item: Id, **fields: Unpack[ItemFields]) -> Call[answers.Item]:
@@ -209,6 +227,31 @@ class Calls:
     @operation
     def release_model(self) -> Call[answers.Models]:
         return Call("POST", "/models/release", answers.Models)
+
+    @operation
+    def traffic(
+        self, days: int | None = None, model: str | None = None, placement: Placement | None = None
+    ) -> Call[impact.Traffic]:
+        return Call("GET", "/traffic", impact.Traffic, {"days": days, "model": model, "placement": placement})
+
+    @operation
+    def experiments(self) -> Call[impact.Experiments]:
+        return Call("GET", "/experiments", impact.Experiments)
+
+    @operation
+    def experiment(self, experiment: int) -> Call[impact.Results]:
+        return Call("GET", f"/experiments/{experiment:d}", impact.Results)
+
+    @operation
+    def start_experiment(
+        self, treatment: str, control: str = "live", share: float = 0.5
+    ) -> Call[impact.Experiment]:
+        body = {"treatment": treatment, "control": control, "share": share}
+        return Call("POST", "/experiments", impact.Experiment, body=body)
+
+    @operation
+    def stop_experiment(self, experiment: int) -> Call[impact.Experiment]:
+        return Call("POST", f"/experiments/{experiment:d}/stop", impact.Experiment)
 
     @operation
     def ready(self) -> Call[answers.Health]:

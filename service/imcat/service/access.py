@@ -2,7 +2,7 @@
 
 import hmac
 import ipaddress
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from urllib.parse import urlsplit
 
@@ -53,7 +53,9 @@ def check_holder(holder: str, asked: Iterable[object]) -> None:
 class Guard:
     """ASGI middleware that refuses a request before its body is read. A token's user goes in the scope."""
 
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+    def __init__(self, app: ASGIApp, settings: Settings, public: Collection[str]) -> None:
+        """The `public` paths need no key."""
+        self._public = {*PROBES, *public}
         self._app, self._origins = app, {origin.encode() for origin in settings.cors_origins}
         self._full_key, self._read_key = (
             key.get_secret_value().encode() if key else None for key in (settings.api_key, settings.read_key)
@@ -61,7 +63,7 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = None
-        if scope["type"] == "http" and scope["path"] not in PROBES:
+        if scope["type"] == "http" and scope["path"] not in self._public:
             headers = dict(scope["headers"])
             keyed = self._full_key or self._read_key
             refusal = self._check_key(headers, scope) if keyed else self._check_local(headers)
@@ -74,7 +76,8 @@ class Guard:
             return None
         route = scope["path"].removeprefix("/").partition("/")[0]
         if self._read_key and hmac.compare_digest(offered, self._read_key):
-            is_allowed, detail = route in _READ_ROUTES, "this route needs the full key, not the read key"
+            is_allowed = route in _READ_ROUTES and scope["method"] != "PATCH"
+            detail = "this route needs the full key, not the read key"
         elif self._full_key and (holder := scope["state"]["worker"].tokens.holder(offered)):
             scope["holder"] = holder
             is_allowed = (scope["method"], route) in _TOKEN_ROUTES

@@ -1,26 +1,24 @@
 """Rankings and reasons as the documents in `schemas`. Plain dicts, which cost a tenth of models."""
 
-import secrets
 from typing import Any
 
+from imcat.core.experiments import ARMS
 from imcat.index.catalogue import Catalogue
 from imcat.index.explanation import Reason, intent_kind
 from imcat.index.ranking import Picks
 from imcat.index.tastes import Tastes
+from imcat.service.views import View
 
 
-def heading(catalogue: Catalogue, user: str | None, source: str) -> dict[str, Any]:
-    return {"user": user, "model": catalogue.model.name, "source": source}
+def heading(view: View, source: str) -> dict[str, Any]:
+    found = {"user": view.user, "model": view.catalogue.model.name, "source": source}
+    return found | {"arm": ARMS[view.arm.number]} if view.arm else found
 
 
-def explained(catalogue: Catalogue, user: str | None, tastes: Tastes) -> dict[str, Any]:
+def explained(view: View, tastes: Tastes) -> dict[str, Any]:
     """The heading of an answer that gives reasons."""
-    kind = intent_kind(catalogue.model, tastes.stock.model)
-    return heading(catalogue, user, "personal" if tastes.personal[0] else "popular") | {"intent_kind": kind}
-
-
-def request_id() -> str:
-    return secrets.token_hex(12)
+    kind = intent_kind(view.catalogue.model, tastes.stock.model)
+    return heading(view, "personal" if tastes.personal[0] else "popular") | {"intent_kind": kind}
 
 
 def items(catalogue: Catalogue, picks: Picks) -> list[dict[str, Any]]:

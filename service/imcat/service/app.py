@@ -12,7 +12,7 @@ from imcat.service.access import Guard
 from imcat.service.admission import Admission
 from imcat.service.dispatch import Dispatch
 from imcat.service.metrics import Timing
-from imcat.service.routes import ROUTES
+from imcat.service.routes import ROUTES, console
 from imcat.service.schemas.answers import Problem
 from imcat.service.worker import running_worker
 
@@ -39,15 +39,16 @@ def create_app() -> FastAPI:
         summary="Recommendations that can say why.",
         version=version("imcat"),
         lifespan=lambda _: running_worker(settings),
+        docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
     )
     # `include_router` would add a step to every request.
-    app.routes.extend(ROUTES)
+    app.routes.extend([*ROUTES, *console.ROUTES])
     # The last to be added is the first to see a request.
     app.add_middleware(Dispatch, routes=ROUTES)
     app.add_middleware(Admission, settings=settings)
-    app.add_middleware(Guard, settings=settings)
+    app.add_middleware(Guard, settings=settings, public={route.path for route in console.ROUTES})
     if settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,

@@ -23,14 +23,14 @@ class Batcher(Generic[Job, Result]):
         earlier: "Batcher[Any, Any] | None" = None,
     ) -> None:
         self._handle, self._earlier = handle, earlier
-        self._latest: asyncio.Future[Result] | None = None
+        self.latest: asyncio.Future[Result] | None = None
         self._waiting: list[tuple[Job, asyncio.Future[Result]]] = []
         self._task: asyncio.Task[None] | None = None
 
     def submit(self, job: Job) -> asyncio.Future[Result]:
         future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
         self._waiting.append((job, future))
-        self._latest = future
+        self.latest = future
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._drain())
         return future
@@ -42,7 +42,7 @@ class Batcher(Generic[Job, Result]):
     async def _drain(self) -> None:
         while self._waiting:
             for _ in range(_TURNS):
-                if self._earlier and (latest := self._earlier._latest) and not latest.done():
+                if self._earlier and (latest := self._earlier.latest) and not latest.done():
                     await asyncio.wait([latest])
             batch, self._waiting = self._waiting, []
             try:

@@ -30,3 +30,12 @@ def unseal(query: object, cursor: str | None, step: int = 1, longest: int = MAX_
     if check != _check(query, state) or len(state) % step or len(state) > longest:
         raise InputError("it is damaged, or is from a list for another user or with other options", "cursor")
     return state
+
+
+def after_ids(query: object, ids: list[str], n: int) -> str | None:
+    """For a page of the first `n`, if there are more."""
+    return seal(query, ids[n - 1].encode()) if len(ids) > n else None
+
+
+def last_id(query: object, cursor: str | None) -> str:
+    return unseal(query, cursor).decode(errors="replace").replace("\0", "")

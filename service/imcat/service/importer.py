@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from imcat.core.errors import InputError, OverloadError, StoreError
+from imcat.core.files.batches import BadRow
 from imcat.core.files.reading import Reading
 from imcat.core.files.source import Source, path_of
 from imcat.core.logs import log_config
@@ -63,7 +64,7 @@ def _import(
 ) -> dict[str, Any]:
     # A worker that only serves needs none of these.
     from imcat.core.files.columns import INTERACTIONS, ITEMS
-    from imcat.core.files.table import BadRow, Table
+    from imcat.core.files.table import Table
     from imcat.core.importing import import_tables
     from imcat.core.scales import Ratings
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from imcat.core.ids import FINGERPRINT_BYTES
 from imcat.core.rules import Cap, Condition, Filter, parse_cap, parse_condition
+from imcat.core.tickets import Placement
 from imcat.index.arrays import Ints
 from imcat.index.catalogue import Catalogue
 from imcat.index.fingerprints import packed
@@ -18,7 +19,7 @@ _MAX_SERVED = (MAX_N - 1) * FINGERPRINT_BYTES
 class Place(NamedTuple):
     """Whose list it is."""
 
-    route: str
+    route: Placement
     subject: str | None = None
 
 

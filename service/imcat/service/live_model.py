@@ -9,7 +9,7 @@ from imcat.core.errors import ModelError
 from imcat.core.store import Database, Freshness, Reader
 from imcat.index.catalogue import Catalogue
 from imcat.index.model import Model
-from imcat.index.versions import Pointer, Versions
+from imcat.index.versions import NO_MODEL, Pointer, Versions
 
 _RETRY_SECONDS = 5.0
 
@@ -17,11 +17,14 @@ log = logging.getLogger(__name__)
 
 
 class LiveModel:
-    def __init__(self, versions: Versions, database: Database, reader: Reader) -> None:
-        self.versions, self._database, self._reader = versions, database, reader
+    def __init__(
+        self, versions: Versions, database: Database, reader: Reader, pinned: str | None = None
+    ) -> None:
+        """If it is `pinned` to a name, it serves that model or none."""
+        self.versions, self._database, self._reader, self._pinned = versions, database, reader, pinned
         self.pointer = Pointer(None)
         self._catalogue: Catalogue | None = None
-        self._absence = "no model has been trained yet; run `imcat train`"
+        self._absence = NO_MODEL
         self._files: dict[str, tuple[int, int, int]] = {}
         self._failed: tuple[str | None, float] = (None, 0.0)
         self._turn, self._reading = asyncio.Lock(), asyncio.Lock()
@@ -57,31 +60,26 @@ class LiveModel:
             used = self._catalogue.facts.used if self._catalogue else []
             await asyncio.to_thread(self._refresh, used)
 
-    async def watch(self) -> None:
-        while True:
-            await asyncio.sleep(self.versions.storage.poll_seconds)
-            await self.refresh()
-
     def _refresh(self, columns: list[str | None]) -> None:
         name = None
         try:
             if self.loaded and self._is_rewritten(self.loaded):
                 self._recheck(self.loaded)
-            self.pointer = self.versions.pointer()
+            self.pointer = Pointer(self._pinned) if self._pinned else self.versions.pointer()
             name = self.pointer.name
             if name is None or (self.loaded and self.loaded.name == name) or self._is_resting(name):
                 return
             try:
                 self._take_up(self.versions.load(name), columns)
             except ModelError:
-                if not self.loaded and (earlier := self.versions.latest_sound(name)):
+                if not (self.loaded or self._pinned) and (earlier := self.versions.latest_sound(name)):
                     self._take_up(earlier, columns)
                 raise
         except Exception as error:
             self._absence = "the live model cannot be loaded; the server's log says why"
             if not self._is_resting(name):
                 self._failed = name, time.monotonic() + _RETRY_SECONDS
-                log.error("Cannot load the live model: %s", error)
+                log.error("Cannot load the %s model: %s", "experiment's" if self._pinned else "live", error)
 
     def _is_resting(self, name: str | None) -> bool:
         return self._failed[0] == name and time.monotonic() < self._failed[1]

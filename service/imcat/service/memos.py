@@ -6,15 +6,17 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from imcat.core.experiments import Arm
 from imcat.core.store import Freshness
+from imcat.core.tickets import SERIAL_LENGTH
 from imcat.service import metrics
-from imcat.service.answers import request_id
 from imcat.service.cache import LocalCache
 from imcat.service.recommender import Head, Recommender
+from imcat.service.tally import Tally, Ticket
 from imcat.service.views import View, Views
 
 _BYTES = 32 << 20
-_BYTES_FOR_EACH = 1000
+_BYTES_FOR_EACH = 1300
 
 
 class Answer(NamedTuple):
@@ -22,6 +24,7 @@ class Answer(NamedTuple):
     view: View
     head: Head | None = None
     """If the document shows nothing of the catalogue but items of this, it outlives changes to others."""
+    ticket: Ticket | None = None
 
 
 @dataclass(slots=True)
@@ -30,29 +33,33 @@ class Memo:
     fresh: Freshness
     catalogue: object
     changes: int
+    arm: Arm | None
     head: Head | None
+    ticket: Ticket | None
     parts: list[bytes]
-    """The text, around its `request`."""
+    """The text, around its serial."""
 
 
 class Memos:
-    def __init__(self, views: Views, recommender: Recommender) -> None:
-        self._views, self._recommender = views, recommender
+    def __init__(self, views: Views, recommender: Recommender, tally: Tally) -> None:
+        self._views, self._recommender, self._tally = views, recommender, tally
         self.kept = LocalCache[Memo](_BYTES)
 
     def keep(self, url: Hashable, length: int, answer: Answer) -> bytes:
         """Returns its text."""
-        text, view = orjson.dumps(answer.document), answer.view
-        parts = text.split(request.encode(), 1) if (request := answer.document.get("request")) else [text]
-        memo = Memo(view.user, view.fresh, view.catalogue.identity, view.changes, answer.head, parts)
+        document, (user, fresh, catalogue, changes, arm), head, ticket = answer
+        text, request = orjson.dumps(document), document.get("request")
+        parts = text.split(request[:SERIAL_LENGTH].encode(), 1) if request else [text]
+        memo = Memo(user, fresh, catalogue.identity, changes, arm, head, ticket, parts)
         self.kept.keep(url, memo, _BYTES_FOR_EACH + length + len(text))
         return text
 
     async def again(self, memo: Memo) -> bytes | None:
         """None if a new answer might differ."""
         fresh = await self._views.freshness(memo.user)
-        catalogue = self._views.catalogue(fresh)
-        if catalogue.identity is not memo.catalogue:
+        arm, model = self._views.arm_of(memo.user)
+        catalogue = model.get(fresh)
+        if catalogue.identity is not memo.catalogue or arm != memo.arm:
             return None
         if fresh != memo.fresh or catalogue.changes != memo.changes:
             if not (memo.head and fresh.history == memo.fresh.history):
@@ -61,4 +68,4 @@ class Memos:
                 return None
             memo.fresh, memo.changes = fresh, catalogue.changes
         metrics.LOCAL_HITS.inc()
-        return request_id().encode().join(memo.parts)
+        return self._tally.count(memo.ticket).join(memo.parts)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from imcat.core.experiments import LIVE
 from imcat.core.history import History
 from imcat.core.store import Reader
 from imcat.index.catalogue import Catalogue
@@ -34,6 +35,7 @@ class Subject(NamedTuple):
     user: str | None = None
     """Read later, their history may be newer than the key, but then no later request has that key."""
     item: str | None = None
+    is_blind: bool = False
 
     def stock(self, catalogue: Catalogue) -> Stock:
         return catalogue.stock if self.item is None else catalogue.stock.for_purpose("similar")
@@ -70,9 +72,12 @@ class Recommender:
         self._weights = _digest(sorted(reader.type_weights.items()))[:16]
 
     def subject(self, view: View) -> Subject:
-        if (fresh := view.fresh).stamp is None:
-            return NOBODY
-        return Subject(f"{self._weights}:{fresh.rating_scale}:{fresh.liked_from}:{fresh.stamp}", view.user)
+        """An arm has entries of its own, or two models would keep replacing each other's."""
+        fresh, arm = view.fresh, f":{view.arm.serves}" if view.arm and view.arm.serves != LIVE else ""
+        if fresh.stamp is None:
+            return Subject(NOBODY.key + arm)
+        key = f"{self._weights}:{fresh.rating_scale}:{fresh.liked_from}:{fresh.stamp}{arm}"
+        return Subject(key, view.user, is_blind=view.is_blind)
 
     async def page(
         self, catalogue: Catalogue, subject: Subject, listing: Listing
@@ -132,8 +137,9 @@ class Recommender:
         stored = iter(self._reader.histories_of(users) if users else [])
         alike: defaultdict[tuple[Stock, int | None, bool], list[tuple[_Miss, History]]] = defaultdict(list)
         for miss in misses:
-            (_, user, item), stock = miss.subject, miss.subject.stock(miss.catalogue)
+            (_, user, item, is_blind), stock = miss.subject, miss.subject.stock(miss.catalogue)
             history = next(stored) if user else History.of_session([item] if item else [])
+            history = history.without_likes() if is_blind else history
             if miss.revision is None:
                 alike[stock, miss.listing.intent, miss.listing.allow_seen].append((miss, history))
             else:

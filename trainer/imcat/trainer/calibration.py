@@ -15,7 +15,7 @@ from imcat.trainer.config import TrainConfig
 from imcat.trainer.dataset import Dataset
 from imcat.trainer.fitting import Progress, Reporter, Tables
 from imcat.trainer.indexing import indexes_for
-from imcat.trainer.judging import judge_lists, judge_model, popular_lists, top_lists
+from imcat.trainer.judging import judge_lists, judge_model, popular_lists, single_sources, top_lists
 from imcat.trainer.metrics import RECALL, Accuracy, choose
 from imcat.trainer.ranker_fit import fit_blend, fit_network, gather
 from imcat.trainer.splitting import Cases, is_timed
@@ -117,11 +117,16 @@ def calibrate(
 
 
 def _judged(model: Predictor, config: TrainConfig, lists: list[list[str]], cases: Cases) -> Calibrated:
-    accuracy = judge_lists(lists, cases.wanted)
+    accuracy, others = judge_lists(lists, cases.wanted), {"popular": popular_lists(model, cases.known)}
+    if not model.backbone:
+        others |= single_sources(model, cases.known, others["popular"])
     metrics = {
         **accuracy.named(),
         "coverage": len(set().union(*lists)) / len(model.items),
-        f"popular_{RECALL}": judge_lists(popular_lists(model, cases.known), cases.wanted).named()[RECALL],
+        **{
+            f"{name.split()[0]}_{RECALL}": judge_lists(theirs, cases.wanted).named()[RECALL]
+            for name, theirs in others.items()
+        },
         "users": len(lists),
     }
     return Calibrated(model, config, accuracy, metrics)

@@ -1,7 +1,6 @@
 """Test accuracy of a model, through the code that serves, beside that of simpler methods."""
 
 import tempfile
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import repeat
 from pathlib import Path
@@ -9,21 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from imcat.core.history import History
 from imcat.index.arrays import Floats, Ints
-from imcat.index.blend import Blend
 from imcat.index.manifest import Training
 from imcat.index.model import Predictor
-from imcat.index.stock import Stock
-from imcat.index.tastes import in_batches
 from imcat.index.versions import Versions
 from imcat.trainer.config import Device, TrainConfig
 from imcat.trainer.fitting import Progress, Reporter
 from imcat.trainer.intervals import Estimate, bootstrap
 from imcat.trainer.job import publish
-from imcat.trainer.judging import find_hits, judge_model, popular_lists, top_lists, trained_lists
+from imcat.trainer.judging import (
+    find_hits,
+    judge_model,
+    popular_lists,
+    single_sources,
+    top_lists,
+    trained_lists,
+)
 from imcat.trainer.learning import Learnt, learn
-from imcat.trainer.metrics import CUTOFF, NDCG, RECALL, accuracy
+from imcat.trainer.metrics import NDCG, RECALL, accuracy
 from imcat.trainer.splitting import Cases
 from imcat.trainer.trials import Trial
 
@@ -110,27 +112,13 @@ def assess(trial: Trial, learnt: Learnt, seed: int, report: Reporter) -> Evaluat
     if learnt.training.settings.get("trend_decay"):
         lists["recent popularity"] = popular_lists(model, known)
     if learnt.users is None:
-        lists["neighbours alone"], lists["intents alone"] = _single_sources(model, known)
+        lists |= single_sources(model, known, popular_lists(model, known))
     else:
         lists[TRAINED] = trained_lists(model, trial.lesson.final or trial.lesson.data, learnt.users, known)
     methods = _compare(model, lists, trial.test, seed)
     shortened = by_likes_known(model, trial.test, seed)
     report(Progress("Testing", 2, 2))
     return Evaluation(trial.split, len(wanted), len(model.items), learnt.training, methods, shortened)
-
-
-def _single_sources(model: Predictor, histories: Sequence[History]) -> list[list[list[str]]]:
-    """The neighbours' lists and the intents'. As in the service, an unknown user gets popular items."""
-    both = [popular_lists(model, histories) for _ in range(2)]
-    start = 0
-    for tastes in in_batches(Stock(model), histories):
-        blend = Blend(tastes)
-        for lists, found in zip(both, (blend.most_voted(CUTOFF), blend.nearest_in_order()), strict=True):
-            unseen = ~tastes.seen.has(found)
-            for user in np.flatnonzero(tastes.personal).tolist():
-                lists[start + user] = model.items.at(found[user][unseen[user]][:CUTOFF])
-        start += tastes.count
-    return both
 
 
 def popularity_groups(likes: Ints) -> Ints:

@@ -1,7 +1,7 @@
 """From the store to a published model, under the lease and on the record."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from itertools import dropwhile
@@ -14,6 +14,7 @@ from imcat.core.store import Database, Reader, Snapshot
 from imcat.core.store.backend import Check
 from imcat.core.store.trainings import LEASE, Cause, State, Trainings
 from imcat.index.catalogue import Catalogue
+from imcat.index.experimenting import models_on_trial
 from imcat.index.folder import write_model
 from imcat.index.manifest import Verdict
 from imcat.index.model import Model
@@ -48,8 +49,8 @@ def read_snapshot(settings: Settings, since: int | None = None) -> Snapshot:
     return snapshot
 
 
-def publish(learnt: Learnt, versions: Versions) -> Model:
-    return versions.publish(lambda folder: write_model(folder, learnt.model, learnt.tags, learnt.training))
+def publish(learnt: Learnt, versions: Versions, spared: Collection[str] = ()) -> Model:
+    return versions.publish(lambda folder: write_model(folder, *learnt[:3]), spared=spared)
 
 
 def is_up_to_date(settings: Settings) -> bool:
@@ -148,7 +149,9 @@ class Job:
                 raise TrainingError("a backup was restored meanwhile")
             earlier = predecessors(old, reader) if old else []
             training = learnt.training.model_copy(update={"predecessors": earlier})
-            model = publish(learnt._replace(training=training), self._versions)
+            model = publish(
+                learnt._replace(training=training), self._versions, models_on_trial(self._database)
+            )
             is_live = self._versions.current() == model.name
         report(Progress("Publishing", 1, 1))
         return Outcome("published" if is_live else "held", model, verdict)

@@ -7,6 +7,7 @@ import numpy as np
 from imcat.core.history import History
 from imcat.index.arrays import Flags, Floats
 from imcat.index.backbone_scoring import BackboneScorer
+from imcat.index.blend import Blend
 from imcat.index.bulk import scored
 from imcat.index.model import Predictor
 from imcat.index.ranking import Orders
@@ -43,6 +44,23 @@ def trained_lists(
 def popular_lists(model: Predictor, histories: Sequence[History]) -> list[list[str]]:
     """What the users would get if nothing were known but what they have seen."""
     return top_lists(model, [history.only_seen() for history in histories])
+
+
+def single_sources(
+    model: Predictor, histories: Sequence[History], popular: list[list[str]]
+) -> dict[str, list[list[str]]]:
+    """As in the service, a user of whom nothing is known gets their `popular` list."""
+    both, start = {"neighbours alone": popular.copy(), "intents alone": popular.copy()}, 0
+    for tastes in in_batches(Stock(model), histories):
+        blend = Blend(tastes)
+        for lists, found in zip(
+            both.values(), (blend.most_voted(CUTOFF), blend.nearest_in_order()), strict=True
+        ):
+            unseen = ~tastes.seen.has(found)
+            for user in np.flatnonzero(tastes.personal).tolist():
+                lists[start + user] = model.items.at(found[user][unseen[user]][:CUTOFF])
+        start += tastes.count
+    return both
 
 
 def find_hits(lists: Sequence[Sequence[str]], wanted: Sequence[History]) -> Flags:

@@ -64,9 +64,9 @@ class Learner(ABC):
             self.run_round()
             if self._is_judged() or self.rounds >= last:
                 accuracy = team.from_leader(validate(self.scorer()))
+                recall = float(accuracy.recalls.sum()) / max(len(accuracy.recalls), 1)
                 if (quality := self._quality(accuracy)) > (-1 if best is None else self._worthwhile(best)):
                     best, self.best_round = quality, self.rounds
-                    recall = float(accuracy.recalls.sum()) / max(len(accuracy.recalls), 1)
                     self._remember()
                     last = min(
                         self.rounds + self._patience(), most, to_beat[1] if best <= to_beat[0] else most

@@ -18,7 +18,7 @@ from imcat.trainer.agreement import measure_agreement
 from imcat.trainer.calibration import assemble, calibrate
 from imcat.trainer.config import Device, TrainConfig
 from imcat.trainer.dataset import Dataset, like_matrices
-from imcat.trainer.fitting import FitRequest, Fitted, HeldOut, Reporter
+from imcat.trainer.fitting import FitRequest, Fitted, HeldOut, Progress, Reporter
 from imcat.trainer.indexing import widened
 from imcat.trainer.inheritance import Parent
 from imcat.trainer.isolation import fit_apart
@@ -80,7 +80,17 @@ def learn(
         clusters = parent.clusters(lesson.data, config.intents)
         final = lesson.final and replace(lesson.final, clusters=clusters)
         lesson = lesson._replace(data=replace(lesson.data, clusters=clusters), final=final)
-    fitted = _fitted(lesson.request(config, device), report)
+    curves: dict[str, list[tuple[int, float]]] = {}
+
+    def plot(now: Progress) -> None:
+        report(now)
+        # A round that was not judged repeats the last recall.
+        if now.recall is not None:
+            points = curves.setdefault(now.stage, [])
+            if not points or points[-1][1] != now.recall:
+                points.append((now.done, now.recall))
+
+    fitted = _fitted(lesson.request(config, device), plot)
     chosen, accuracy = fitted.config, None
     metrics: dict[str, float] = {}
     model = assemble(lesson.data, fitted.first, chosen, Ranker.fixed("untrained"))
@@ -100,6 +110,7 @@ def learn(
         seconds=round(time.monotonic() - started, 1),
         validation=lesson.validation,
         metrics=metrics,
+        curves=curves,
         agreement=agreement,
         search=search,
     )

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 ROWS = 4096
 MAX_COLUMNS = 1000
@@ -21,6 +21,13 @@ class Batch:
     """The share of the file that has been read."""
     faults: dict[int, str] = field(default_factory=dict)
     """What is wrong with each bad row."""
+
+
+class BadRow(NamedTuple):
+    file: str
+    line: int
+    error: str
+    row: str
 
 
 class Format(Protocol):

@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Self, TypeVar
+from typing import Self, TypeVar
 
 from imcat.core.errors import InputError, TooLargeError
 from imcat.core.files import spellings
-from imcat.core.files.batches import Batch, Format
+from imcat.core.files.batches import BadRow, Batch, Format
 from imcat.core.files.columns import Roles
 from imcat.core.files.delimited import Delimited
 from imcat.core.files.grid import check_width
@@ -33,13 +33,6 @@ _UNREADABLE = {
         (b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf"), "compressed, and not by gzip; unpack it"
     ),
 }
-
-
-class BadRow(NamedTuple):
-    file: str
-    line: int
-    error: str
-    row: str
 
 
 def _format(source: Source, roles: Roles, reading: Reading) -> Format:

@@ -1,24 +1,27 @@
 """All that the store holds, as rows that either database can take back."""
 
 import secrets
+import time
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from itertools import compress
 from typing import Any
 
-from sqlalchemy import JSON, Connection, Text, cast, delete, select, update
+from sqlalchemy import JSON, Connection, Table, Text, cast, delete, select, update
 
 from imcat.core.errors import InputError
 from imcat.core.store.database import Database
 from imcat.core.store.erasure import MARK, erased_among
 from imcat.core.store.loading import IMPORT_LOCK
 from imcat.core.store.reader import Reader
-from imcat.core.store.schema import erasures, interactions, is_pending, items, state, users
-from imcat.core.store.statements import chunks, driver_sql, execute_many, insert_rows
+from imcat.core.store.schema import experiments, interactions, is_pending, metadata, state, users
+from imcat.core.store.statements import chunks, driver_sql, execute_many, flattened, insert_rows
 
 Batch = dict[str, list[Any]]
 """Some rows of a table, by column."""
 
-TABLES = {table.name: table for table in (erasures, items, interactions)}
+TABLES = {
+    name: table for name, table in metadata.tables.items() if name not in ("state", "users", "trainings")
+}
 _STATE = (
     "revision",
     "catalogue_revision",
@@ -55,13 +58,16 @@ def replace_all(
         if now.revision and not overwrite:
             raise InputError(f"the database {database.name} is not empty; --replace discards what it holds")
         database.backend.expect_many_rows(connection)
-        for table in (interactions, users, items):
-            connection.execute(delete(table))
         for batch in batches("erasures"):
             execute_many(connection, MARK, list(zip(batch["digest"], batch["time"], strict=True)))
-        for batch in batches("items"):
-            insert_rows(connection, items, tuple(batch), _flat(zip(*batch.values(), strict=True)))
-        left_out = sum(_add(connection, batch, bool(now.erasures)) for batch in batches("interactions"))
+        connection.execute(delete(users))
+        left_out = 0
+        for name in TABLES.keys() - {"erasures"}:
+            connection.execute(delete(table := TABLES[name]))
+            erased = sum(_add(connection, table, batch, bool(now.erasures)) for batch in batches(name))
+            left_out += erased * (table is interactions)
+        # Only the live model comes along.
+        connection.execute(update(experiments).where(experiments.c.ended.is_(None)).values(ended=time.time()))
         # A revision must never stand for two states of the store.
         fresh = {
             "revision": max(saved["revision"] + bool(left_out), now.revision + 1),
@@ -74,22 +80,16 @@ def replace_all(
     return left_out
 
 
-def _add(connection: Connection, batch: Batch, has_erasures: bool) -> int:
-    names = batch["user_id"]
-    erased = erased_among(connection, set(names)) if has_erasures else {}
-    kept = [
-        row
-        for name, received, row in zip(
-            names, batch["received"], zip(*batch.values(), strict=True), strict=True
-        )
-        if name not in erased or received > erased[name]
-    ]
-    insert_rows(connection, interactions, tuple(batch), _flat(kept))
-    place = list(batch).index("user_id")
-    stamps = ((name, secrets.randbits(63)) for name in dict.fromkeys(row[place] for row in kept))
-    insert_rows(connection, users, ("id", "stamp"), _flat(stamps))
-    return len(names) - len(kept)
-
-
-def _flat(rows: Iterable[tuple[Any, ...]]) -> list[Any]:
-    return list(chain.from_iterable(rows))
+def _add(connection: Connection, table: Table, batch: Batch, has_erasures: bool) -> int:
+    """Returns how many rows were left out."""
+    names = batch.get("user_id", [])
+    if erased := erased_among(connection, set(names)) if has_erasures else {}:
+        kept = [
+            received > erased.get(name, 0) for name, received in zip(names, batch["received"], strict=True)
+        ]
+        batch = {name: list(compress(values, kept)) for name, values in batch.items()}
+    insert_rows(connection, table, *flattened(batch))
+    if table is interactions:
+        ids = list(set(batch["user_id"]))
+        insert_rows(connection, users, *flattened({"id": ids, "stamp": [secrets.randbits(63) for _ in ids]}))
+    return len(names) - len(batch.get("user_id", []))

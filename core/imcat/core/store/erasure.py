@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from sqlalchemy import Connection, delete, select
 
 from imcat.core.interactions import Interaction
-from imcat.core.store.schema import erasures, interactions, users
+from imcat.core.store.schema import credits, erasures, experiments, exposures, interactions, users
 from imcat.core.store.statements import Insert, chunks, driver_sql, execute_many
 
 T = TypeVar("T")
@@ -35,6 +35,10 @@ def erase(connection: Connection, user: str) -> None:
     identities = connection.scalars(select(interactions.c.identity).where(theirs, disguised))
     execute_many(connection, MARK, [(_digest(user, one), now) for one in (None, *identities)])
     connection.execute(delete(interactions).where(theirs))
+    connection.execute(delete(credits).where(credits.c.user_id == user))
+    # Naming every experiment lets the key find the rows.
+    in_any = exposures.c.experiment.in_(select(experiments.c.id))
+    connection.execute(delete(exposures).where(in_any, exposures.c.user_id == user))
     connection.execute(delete(users).where(users.c.id == user))
 
 

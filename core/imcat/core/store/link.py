@@ -1,7 +1,7 @@
 """One connection for reading, which is made again if it breaks."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
@@ -36,7 +36,7 @@ class Link:
     def query(self, statement: Executable) -> Sequence[Any]:
         return self._attempt(lambda connection: connection.execute(statement).all())
 
-    def stream(self, sql: Sql, *parameters: object) -> Iterator[Any]:
+    def stream(self, sql: Sql, *parameters: object) -> Generator[Any, None, None]:
         """As the driver gives them, and without holding them all."""
         with self.frozen():
             try:

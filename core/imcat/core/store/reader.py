@@ -18,6 +18,7 @@ from imcat.core.store.database import Database
 from imcat.core.store.link import Link
 from imcat.core.store.schema import (
     RANDOM_BITS,
+    intent_names,
     interactions,
     is_pending,
     is_pending_user,
@@ -58,6 +59,7 @@ _IDS = driver_sql(
     select(items.c.id, items.c.hidden | items.c.deleted | (items.c.tags_revision >= bindparam("since")))
 )
 _TITLES = driver_sql(select(items.c.id, items.c.title).where(among(items.c.id)))
+_NAMES = driver_sql(select(*intent_names.c["id", "name", "intent"], cast(intent_names.c.tags, Text)))
 _TAGS = driver_sql(select(items.c.id, _TAGS_JSON).where(items.c.tags_revision > bindparam("since")))
 _ATTRIBUTES = driver_sql(select(items.c.id, _ATTRIBUTES_JSON).where(items.c.revision > bindparam("since")))
 
@@ -86,6 +88,15 @@ class ItemState(NamedTuple):
     def retagged_after(self, revision: int) -> bool:
         """`revision` is the store's, such as a model's watermark."""
         return self.tags_revision >> RANDOM_BITS > revision
+
+
+class IntentName(NamedTuple):
+    id: int
+    """Later ones have higher."""
+    name: str
+    intent: int
+    tags: list[str]
+    """The intent's number and leading tags, when it was named."""
 
 
 class StoredInteraction(NamedTuple):
@@ -266,6 +277,9 @@ class Reader:
     def attributes(self, since: int) -> Iterator[tuple[str, dict[str, Attribute]]]:
         """Of the items changed after that revision of the catalogue."""
         return ((id_, orjson.loads(text)) for id_, text in self.link.stream(_ATTRIBUTES, since))
+
+    def intent_names(self) -> list[IntentName]:
+        return [IntentName._make([*row[:3], orjson.loads(row[3])]) for row in self._rows(_NAMES)]
 
     def count_retagged(self, revision: int, *, only_with_tags: bool = False) -> int:
         """How many items were added or retagged after that revision of the store."""

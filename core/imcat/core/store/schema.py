@@ -139,3 +139,71 @@ trainings = Table(
     Column("model", Text),
     Column("reason", Text),
 )
+
+# An answer is counted in its row of no intent, and each of its items in the row of its own.
+traffic = Table(
+    "traffic",
+    metadata,
+    Column("day", Integer, primary_key=True, autoincrement=False),
+    Column("model", Text, primary_key=True),
+    Column("placement", Text, primary_key=True),
+    Column("intent", Integer, primary_key=True, autoincrement=False),
+    Column("answers", BigInteger, nullable=False),
+    Column("shown", BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# Interactions that came with an answer's `request`. See `imcat.core.tickets.Credit`.
+credits = Table(
+    "credits",
+    metadata,
+    Column("user_id", Id, primary_key=True),
+    Column("answer", BigInteger, primary_key=True),
+    Column("item_id", Text, primary_key=True),
+    Column("type", Text, primary_key=True),
+    Column("is_click", Boolean, nullable=False),
+    Column("day", Integer, nullable=False, index=True),
+    Column("model", Text, nullable=False),
+    Column("placement", Text, nullable=False),
+    Column("experiment", Integer, nullable=False),
+    Column("intent", Integer, nullable=False),
+    Column("received", Double, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# See `imcat.core.experiments.Experiment`.
+experiments = Table(
+    "experiments",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("control", Text, nullable=False),
+    Column("treatment", Text, nullable=False),
+    Column("share", Double, nullable=False),
+    Column("salt", Text, nullable=False),
+    Column("started", Double, nullable=False),
+    Column("ended", Double),
+    sqlite_with_rowid=False,
+)
+
+# How many answers each user has had in an experiment.
+exposures = Table(
+    "exposures",
+    metadata,
+    Column("experiment", Integer, primary_key=True, autoincrement=False),
+    Column("user_id", Id, primary_key=True),
+    Column("arm", Integer, nullable=False),
+    Column("answers", BigInteger, nullable=False),
+    Column("received", Double, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# See `imcat.core.store.reader.IntentName`.
+intent_names = Table(
+    "intent_names",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("name", Text, nullable=False),
+    Column("intent", Integer, nullable=False),
+    Column("tags", JSON, nullable=False),
+    sqlite_with_rowid=False,
+)

@@ -4,7 +4,7 @@ import json
 import secrets
 import time
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple, Self
@@ -13,11 +13,12 @@ from sqlalchemy import Connection, Text, bindparam, case, cast, delete, func, se
 
 from imcat.core.catalogue import Item
 from imcat.core.errors import InputError, StoreError
-from imcat.core.interactions import Interaction, RatingRule, identities
+from imcat.core.interactions import FIVE_STARS, Interaction, RatingRule, identities
+from imcat.core.store.counting import add_credits
 from imcat.core.store.database import Database
 from imcat.core.store.erasure import erase, unerased
-from imcat.core.store.reader import each_item
-from imcat.core.store.schema import RANDOM_BITS, interactions, is_pending, items, state, users
+from imcat.core.store.reader import IntentName, each_item
+from imcat.core.store.schema import RANDOM_BITS, intent_names, interactions, is_pending, items, state, users
 from imcat.core.store.statements import (
     Insert,
     among,
@@ -91,14 +92,15 @@ class Written(NamedTuple):
 
 
 class Writer:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+    def __init__(self, connection: Connection, type_weights: Mapping[str, float]) -> None:
+        self._connection, self._type_weights = connection, type_weights
         row = connection.exec_driver_sql(_STATE[connection.dialect.name]).one()
         self._revision: int = max(row.revision, row.pending_to)
         self._is_importing = bool(row.pending_from)
         self._first_revision = self._revision
         self._catalogue_revision: int = row.catalogue_revision
         self._accepted: int = row.accepted
+        self._secret: str = row.secret
         self._erasures: int = row.erasures
         self._first_erasures = self._erasures
         self.rule = None if row.rating_scale is None else RatingRule(row.rating_scale, row.liked_from)
@@ -126,6 +128,7 @@ class Writer:
             kept = [[row for row in batch if row in allowed] for batch in batches]
         start, rows = self._revision, list(chain.from_iterable(kept))
         added, counts = self._insert(rows) if rows else 0, list(map(len, kept))
+        add_credits(self._connection, rows, self._secret, self.rule or FIVE_STARS, self._type_weights)
         if len(batches) == 1 or not added:
             counts = [added] * len(batches)
         elif added < len(rows):
@@ -196,12 +199,24 @@ class Writer:
 
     def put_items(self, rows: Sequence[ItemRow]) -> None:
         if rows:
-            self._revision += 1
-            self._catalogue_revision = revision = self._revision << RANDOM_BITS | secrets.randbits(
-                RANDOM_BITS
-            )
+            revision = self._change_catalogue()
             records = [(*row[:4], revision, *row[4:], revision) for row in rows]
             execute_many(self._connection, PUT_ITEM, records)
+
+    def name_intent(
+        self, intent: int, name: str | None, tags: list[str], is_replaced: Callable[[IntentName], bool]
+    ) -> None:
+        stored = map(IntentName._make, self._connection.execute(select(intent_names)))
+        replaced = [old.id for old in stored if is_replaced(old)]
+        self._connection.execute(delete(intent_names).where(intent_names.c.id.in_(replaced)))
+        revision = self._change_catalogue()
+        if name:
+            self._connection.execute(intent_names.insert().values(IntentName(revision, name, intent, tags)))
+
+    def _change_catalogue(self) -> int:
+        self._revision += 1
+        self._catalogue_revision = self._revision << RANDOM_BITS | secrets.randbits(RANDOM_BITS)
+        return self._catalogue_revision
 
     def _save_state(self) -> None:
         if self._revision == self._first_revision:
@@ -215,7 +230,7 @@ class Writer:
 def writing(database: Database, *, dry_run: bool = False) -> Iterator[Writer]:
     """Open a `Writer`. A dry run does all the same work, then takes it back."""
     with database.transaction() as connection:
-        writer = Writer(connection)
+        writer = Writer(connection, database.type_weights)
         yield writer
         writer._save_state()
         if dry_run:

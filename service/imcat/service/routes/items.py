@@ -1,10 +1,12 @@
 """The catalogue. Every change is on disk before its answer, and shows in the next answer of any worker."""
 
+import asyncio
 from functools import partial
 
 from imcat.core.catalogue import Item
 from imcat.core.errors import InputError, NotFoundError
 from imcat.core.store import Edit
+from imcat.core.store.finding import items_titled
 from imcat.service import cursors
 from imcat.service.recorder import in_batch
 from imcat.service.routing import Document, Router
@@ -22,16 +24,16 @@ async def get_item(worker: Worker, query: requests.OneItem) -> Document:
 
 @router.route("GET /items", answers.Items | answers.Item)
 async def list_items(worker: Worker, query: requests.ItemPage) -> Document:
-    """The catalogue with its hidden items, in the order of their ids."""
+    """The catalogue with its hidden items, in the order of their ids. `q` searches their titles."""
     if query.item is not None:
         return await get_item(worker, requests.OneItem(item=query.item))
-    after = cursors.unseal("items", query.cursor).decode(errors="replace").replace("\0", "")
-    found = [_document(*row) for row in worker.reader.items(query.n + 1, after).items()]
-    page = found[: query.n]
-    return {
-        "items": page,
-        "next": cursors.seal("items", page[-1]["item"].encode()) if len(found) > query.n else None,
-    }
+    after = cursors.last_id(bound := ("items", query.q), query.cursor)
+    if query.q:
+        found = await asyncio.to_thread(items_titled, worker.database, query.n + 1, after, query.q)
+    else:
+        found = worker.reader.items(query.n + 1, after)
+    page = [_document(*row) for row in found.items()][: query.n]
+    return {"items": page, "next": cursors.after_ids(bound, list(found), query.n)}
 
 
 @router.route("PUT /items/{item}", answers.Item)

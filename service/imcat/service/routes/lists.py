@@ -31,60 +31,59 @@ _SESSION = Place("recommend")
 @router.route("GET /recommend/{user}", Recommendations)
 async def recommend(worker: Worker, query: requests.UserList) -> Answer:
     """The best items for the user. A user of whom nothing is known gets popular ones."""
-    view, place = await worker.views.of(query.user, query), Place("recommend", query.user)
-    listing = listing_of(view.catalogue, place, query, worker.settings.allow_seen)
-    return await _cached(worker, view, worker.recommender.subject(view), place, listing)
+    view = await worker.views.of(query.user, query)
+    return await _cached(
+        worker, view, worker.recommender.subject(view), Place("recommend", query.user), query
+    )
 
 
 @router.route("POST /recommend", Recommendations)
 async def recommend_for_session(
     worker: Worker, query: requests.ListOptions, body: requests.SessionList
 ) -> Document:
-    """The same, for a cart or a visitor with no id. Nothing is stored."""
-    catalogue = (await worker.views.of(rules=(body := _joined(query, body)))).catalogue
-    listing = listing_of(catalogue, _SESSION, body, worker.settings.allow_seen)
-    [page] = pages(catalogue, listing, Orders(session_tastes(catalogue, body)))
-    return _answer(catalogue, None, _SESSION, listing, page)
+    """The same, for a cart or a visitor with no id. Nothing of theirs is stored."""
+    view = await worker.views.of(rules=(body := _joined(query, body)))
+    listing = listing_of(view.catalogue, _SESSION, body, worker.settings.allow_seen)
+    [page] = pages(view.catalogue, listing, Orders(session_tastes(view.catalogue, body)))
+    return _answer(worker, view, _SESSION, body, listing, page).document
 
 
 @router.route("GET /similar/{item}", Recommendations)
 async def similar(worker: Worker, query: requests.SimilarList) -> Answer:
     """The items most like this one, by who likes them and by their tags."""
-    view, place = await worker.views.of(rules=query), Place("similar", query.item)
+    view, options = await worker.views.of(rules=query), query.model_copy(update={"allow_seen": False})
     view.catalogue.number(query.item)
-    listing = listing_of(
-        view.catalogue, place, query.model_copy(update={"allow_seen": None}), allow_seen=False
-    )
-    document = (await _cached(worker, view, similar_to(query.item), place, listing)).document
+    answer = await _cached(worker, view, similar_to(query.item), Place("similar", query.item), options)
+    if answer.document["source"] == "personal":
+        answer.document["source"] = "similar"
     # With no head, since it also depends on the item itself.
-    return Answer(document | {"source": "similar"} if document["source"] == "personal" else document, view)
+    return answer._replace(head=None)
 
 
 @router.route("GET /popular", Recommendations)
 async def popular(worker: Worker, query: requests.ListOptions) -> Answer:
     """The most liked items as of the last training, which is what an unknown user gets."""
-    view, place = await worker.views.of(rules=query), Place("popular")
-    listing = listing_of(view.catalogue, place, query, worker.settings.allow_seen)
-    return await _cached(worker, view, NOBODY, place, listing)
+    return await _cached(worker, await worker.views.of(rules=query), NOBODY, Place("popular"), query)
 
 
 @router.route("GET /trending", Recommendations)
 async def trending(worker: Worker, query: requests.TrendingList) -> Document:
     """The items most liked within the `window` that ends now."""
     await worker.trending.refresh(query.window)
-    catalogue, place = (await worker.views.of(rules=query)).catalogue, Place("trending", query.window)
-    listing = listing_of(catalogue, place, query, worker.settings.allow_seen)
-    orders = Orders(
-        Tastes(catalogue.stock, [History()]), worker.trending.chart(catalogue.stock, query.window)
+    view, place = await worker.views.of(rules=query), Place("trending", query.window)
+    listing, stock = (
+        listing_of(view.catalogue, place, query, worker.settings.allow_seen),
+        view.catalogue.stock,
     )
-    return _answer(catalogue, None, place, listing, from_whole(catalogue, listing, orders)[0])
+    orders = Orders(Tastes(stock, [History()]), worker.trending.chart(stock, query.window))
+    [page] = from_whole(view.catalogue, listing, orders)
+    return _answer(worker, view, place, query, listing, page).document
 
 
 @router.route("GET /rows/{user}", Rows)
 async def rows_for_user(worker: Worker, query: requests.UserRows) -> Answer:
     """A row for each of the user's leading intents, with no item twice."""
-    view, tastes = await user_tastes(worker, query.user, query)
-    return Answer(_rows(worker, view.catalogue, query.user, tastes, query), view)
+    return _rows(worker, *await user_tastes(worker, query.user, query), query)
 
 
 @router.route("POST /rows", Rows)
@@ -92,14 +91,15 @@ async def rows_for_session(
     worker: Worker, query: requests.RowOptions, body: requests.SessionRows
 ) -> Document:
     """The same, for a visitor with no id."""
-    catalogue = (await worker.views.of(rules=(body := _joined(query, body)))).catalogue
-    return _rows(worker, catalogue, None, session_tastes(catalogue, body), body)
+    view = await worker.views.of(rules=(body := _joined(query, body)))
+    return _rows(worker, view, session_tastes(view.catalogue, body), body).document
 
 
 async def user_tastes(worker: Worker, user: str, rules: requests.Rules | None = None) -> tuple[View, Tastes]:
     view = await worker.views.of(user, rules)
     metrics.MISSES.inc()
-    return view, Tastes(view.catalogue.stock, [worker.reader.history(user)])
+    history = worker.reader.history(user)
+    return view, Tastes(view.catalogue.stock, [history.without_likes() if view.is_blind else history])
 
 
 def session_tastes(catalogue: Catalogue, session: requests.Session) -> Tastes:
@@ -115,30 +115,36 @@ def _joined(query: requests.Request, body: Body) -> Body:
     return body.model_copy(update={name: getattr(query, name) for name in query.model_fields_set})
 
 
-async def _cached(worker: Worker, view: View, subject: Subject, place: Place, listing: Listing) -> Answer:
+async def _cached(
+    worker: Worker, view: View, subject: Subject, place: Place, options: requests.ListOptions
+) -> Answer:
+    listing = listing_of(view.catalogue, place, options, worker.settings.allow_seen)
     page, head = await worker.recommender.page(view.catalogue, subject, listing)
-    return Answer(_answer(view.catalogue, view.user, place, listing, page), view, head)
+    return _answer(worker, view, place, options, listing, page)._replace(head=head)
 
 
-def _answer(catalogue: Catalogue, user: str | None, place: Place, listing: Listing, page: Page) -> Document:
-    return answers.heading(catalogue, user, page.picks.source) | {
-        "request": answers.request_id(),
-        "next": next_cursor(catalogue, place, listing, page.picks.items) if page.more else None,
-        "items": answers.items(catalogue, page.picks),
+def _answer(
+    worker: Worker, view: View, place: Place, rules: requests.Rules, listing: Listing, page: Page
+) -> Answer:
+    picks, placement = page.picks, "session" if place == _SESSION else place.route
+    ticket = None if rules.preview else worker.tally.ticket(view, placement, picks.items, picks.intents)
+    document = answers.heading(view, picks.source) | {
+        "request": worker.tally.request(ticket),
+        "next": next_cursor(view.catalogue, place, listing, picks.items) if page.more else None,
+        "items": answers.items(view.catalogue, picks),
     }
+    return Answer(document, view, ticket=ticket)
 
 
-def _rows(
-    worker: Worker, catalogue: Catalogue, user: str | None, tastes: Tastes, options: requests.RowOptions
-) -> Document:
+def _rows(worker: Worker, view: View, tastes: Tastes, options: requests.RowOptions) -> Answer:
+    catalogue, place = view.catalogue, Place("recommend", view.user)
     listing = ruled(catalogue, options, options.n, worker.settings.allow_seen)
     found = rows(catalogue, tastes, listing, options.rows)
-    shown, place = (
-        np.array([item for _, page in found for item in page.picks.items]),
-        Place("recommend", user),
-    )
-    return answers.explained(catalogue, user, tastes) | {
-        "request": answers.request_id(),
+    shown = np.array([item for _, page in found for item in page.picks.items], np.intp)
+    intents = np.array([intent for _, page in found for intent in page.picks.intents], np.intp)
+    ticket = None if options.preview else worker.tally.ticket(view, "rows", shown, intents)
+    document = answers.explained(view, tastes) | {
+        "request": worker.tally.request(ticket),
         "rows": [
             answers.reason(catalogue, reason)
             | {
@@ -150,3 +156,4 @@ def _rows(
             for reason, page in found
         ],
     }
+    return Answer(document, view, ticket=ticket)

@@ -1,7 +1,6 @@
 """The models' versions and trainings."""
 
 import asyncio
-import time
 from collections.abc import Callable
 
 from imcat.core.errors import ConflictError, FormatError, ModelError
@@ -44,15 +43,10 @@ async def release_model(worker: Worker) -> Document:
 
 
 async def _change(worker: Worker, change: Callable[[], None]) -> Document:
-    def locked() -> None:
+    def locked() -> bool:
         with worker.database.lock(LOCK, WRITE_TIMEOUT):
             change()
+            return bool(worker.model.versions.current() != (worker.model.loaded and worker.model.loaded.name))
 
-    before = worker.model.loaded
-    await asyncio.to_thread(locked)
-    started = time.monotonic()
-    await worker.model.refresh()
-    if worker.model.loaded is not before:
-        # By then the other workers will have seen the pointer, and have had as long as this one to load.
-        await asyncio.sleep(1.5 * worker.model.versions.storage.poll_seconds + time.monotonic() - started)
+    await (worker.catch_up if await asyncio.to_thread(locked) else worker.model.refresh)()
     return await list_models(worker)

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from imcat.core.errors import NotFoundError
 from imcat.core.interactions import Interaction
+from imcat.core.store.finding import users_from
 from imcat.service import cursors
 from imcat.service.routing import Document, Router
 from imcat.service.schemas import answers, requests
@@ -31,7 +32,17 @@ async def issue_token(worker: Worker, body: requests.NewToken) -> Document:
     return {"token": token, "user": body.user, "expires": datetime.fromtimestamp(expires, UTC)}
 
 
-@router.route("GET /users/{user}", answers.User)
+@router.route("GET /users", answers.Users | answers.User)
+async def list_users(worker: Worker, query: requests.UsersPage) -> Document:
+    """The users' ids, in order."""
+    if query.user is not None:
+        return await get_user(worker, requests.UserPage(user=query.user, n=query.n, cursor=query.cursor))
+    after = cursors.last_id(bound := ("ids", query.q), query.cursor)
+    found = users_from(worker.reader, query.n + 1, after, query.q or "")
+    return {"users": found[: query.n], "next": cursors.after_ids(bound, found, query.n)}
+
+
+@router.route("GET /users/{user}", answers.User, also_in_query=False)
 async def get_user(worker: Worker, query: requests.UserPage) -> Document:
     """The user's interactions, latest first."""
     bound = "users", query.user
@@ -42,11 +53,13 @@ async def get_user(worker: Worker, query: requests.UserPage) -> Document:
     if not found and not position:
         raise NotFoundError("no interaction of this user's is stored", "user")
     page = found[: query.n]
+    titles = dict(worker.reader.titles([row.item for row in page]))
     return {
         "user": query.user,
         "interactions": [
             {
                 "item": row.item,
+                "title": titles.get(row.item),
                 "type": row.type,
                 "value": row.value,
                 "time": datetime.fromtimestamp(row.time, UTC),
@@ -63,5 +76,5 @@ async def get_user(worker: Worker, query: requests.UserPage) -> Document:
 
 @router.route("DELETE /users/{user}")
 async def erase_user(worker: Worker, query: requests.OneUser) -> None:
-    """Erase the user's history. Importing it again does not bring it back."""
+    """Erase the user's history, clicks and part in experiments. No import brings them back."""
     await worker.recorder.write(lambda writer: writer.erase(query.user))

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from imcat.core.catalogue import Attribute
 
+Arm = Literal["control", "treatment"]
 IntentKind = Annotated[
     Literal["tags", "slices", "own"],
     Field(
@@ -43,13 +44,17 @@ class Recommendation(BaseModel):
     intent: int | None
 
 
-class Recommendations(BaseModel):
+class Heading(BaseModel):
     user: str | None
     model: str
     source: str = Field(
         description="Such as `personal`, `similar`, `trending`, or `popular` where nothing is known."
     )
-    request: str
+    arm: Arm | None = Field(None, description="Given only while the user is in an experiment.")
+
+
+class Recommendations(Heading):
+    request: str = Field(description="Send it with an interaction that this answer led to.")
     next: str | None
     items: list[Recommendation]
 
@@ -71,12 +76,9 @@ class Reason(BaseModel):
     )
 
 
-class Explanation(BaseModel):
-    user: str | None
+class Explanation(Heading):
     item: str
     title: str | None
-    model: str
-    source: str
     intent_kind: IntentKind
     score: float
     baseline: float
@@ -90,10 +92,7 @@ class UserIntent(Reason):
     items: list[Recommendation]
 
 
-class Profile(BaseModel):
-    user: str | None
-    model: str
-    source: str
+class Profile(Heading):
     intent_kind: IntentKind
     intents: list[UserIntent]
 
@@ -102,10 +101,7 @@ class Row(UserIntent):
     next: str | None = Field(description="A cursor for `/recommend` with this `intent`.")
 
 
-class Rows(BaseModel):
-    user: str | None
-    model: str
-    source: str
+class Rows(Heading):
     intent_kind: IntentKind
     request: str
     rows: list[Row]
@@ -126,6 +122,7 @@ class Items(BaseModel):
 
 class Interaction(BaseModel):
     item: str
+    title: str | None
     type: str
     value: float | None
     time: datetime = Field(description="As it was given, or else when the interaction arrived.")
@@ -139,9 +136,15 @@ class User(BaseModel):
     next: str | None
 
 
+class Users(BaseModel):
+    users: list[str]
+    next: str | None
+
+
 class Intent(BaseModel):
     intent: int
-    label: str
+    label: str = Field(description="The name that it was given, or else `learnt_label`.")
+    learnt_label: str
     tags: list[str]
 
 
@@ -153,6 +156,19 @@ class Intents(BaseModel):
     )
     chance: float | None = Field(description="The agreement that chance would give.")
     intents: list[Intent]
+
+
+class Spot(BaseModel):
+    tag: str
+    intent: int
+    items: int = Field(description="How many have the tag.")
+    x: float
+    y: float
+
+
+class TagMap(BaseModel):
+    model: str
+    tags: list[Spot]
 
 
 class Token(BaseModel):
@@ -185,6 +201,9 @@ class Version(BaseModel):
     seconds: float | None = None
     metrics: dict[str, int | float] = Field(
         {}, description="On held-out likes; a warm start has its parent's."
+    )
+    curves: dict[str, list[tuple[int, float]]] = Field(
+        {}, description="For each run that was judged, its rounds and their held-out recall."
     )
     verdict: Verdict | None = None
 

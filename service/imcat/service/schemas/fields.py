@@ -38,6 +38,12 @@ def _tag(text: str) -> str:
     return tag
 
 
+def _label(text: str) -> str:
+    if not (label := " ".join(text.split())) or min(label) < " ":
+        raise InputError("a label cannot be blank, or hold control characters")
+    return label
+
+
 def _parsable(parse: Callable[[str], object]) -> AfterValidator:
     return AfterValidator(lambda text: parse(text) and text)
 
@@ -64,6 +70,7 @@ Id = Annotated[
     str, AfterValidator(check_id), BeforeValidator(_digits, json_schema_input_type=_PRINTABLE | int)
 ]
 Tag = Annotated[_TEXT, AfterValidator(_tag), BeforeValidator(_digits, json_schema_input_type=_TEXT | int)]
+Label = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(_label)]
 Time = Annotated[float, BeforeValidator(_instant, json_schema_input_type=str | float)]
 Number = Annotated[float, Field(allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=1, le=MAX_N, description="How many.")]

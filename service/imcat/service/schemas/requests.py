@@ -4,7 +4,9 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from imcat.core.experiments import LEAST_SHARE, LIVE
 from imcat.core.files.reading import DateOrder, DecimalMark
+from imcat.core.tickets import MAX_DAYS, Placement
 from imcat.service.schemas import fields
 from imcat.service.schemas.fields import Count, CountPerIntent, Cursor, Id
 
@@ -29,6 +31,9 @@ class Rules(Request):
     exclude: fields.Exclusions = _empty("Items to leave out.")
     max_per: fields.Caps = _empty("`brand:2` lets at most two items of a page share a brand.")
     allow_seen: bool | None = Field(None, description="By default, as IMCAT_ALLOW_SEEN says.")
+    preview: bool = Field(
+        False, description="Leave this answer out of the traffic and of any experiment's figures."
+    )
 
 
 class ListOptions(Rules):
@@ -57,6 +62,28 @@ class OneIntent(Request):
 
 class OneModel(Request):
     model: Id
+
+
+class IntentName(Request):
+    label: fields.Label | None
+
+
+class TrafficOptions(Request):
+    days: int = Field(30, ge=1, le=MAX_DAYS, description="How far back to look, with today.")
+    model: Id | None = Field(None, description="Only this model's answers.")
+    placement: Placement | None = Field(None, description="Only this kind of list.")
+
+
+class OneExperiment(Request):
+    experiment: int = Field(ge=1, lt=2**31)
+
+
+class NewExperiment(Request):
+    treatment: Id = Field(description="A model's name, `live` or `popular`.")
+    control: Id = Field(LIVE, description="The same.")
+    share: float = Field(
+        0.5, ge=LEAST_SHARE, le=1 - LEAST_SHARE, description="Of the users, who get the treatment."
+    )
 
 
 class NewToken(Request):
@@ -115,7 +142,13 @@ class UserPage(Paging, OneUser):
     pass
 
 
+class UsersPage(Paging):
+    q: Id | None = Field(None, description="Only ids that start so.")
+    user: Id | None = Field(None, description="Answer with this user alone, as `/users/{user}` does.")
+
+
 class ItemPage(Paging):
+    q: Id | None = Field(None, description="Only items with all these words in their title, or with this id.")
     item: Id | None = Field(None, description="Answer with this item alone, as `/items/{item}` does.")
 
 
