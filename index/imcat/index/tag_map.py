@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imcat.index.arrays import Floats, column_lengths, unit_vectors
+from imcat.index.arrays import Floats, Ints, column_lengths, unit_vectors
 from imcat.index.model import Model
 
 _MOST_TAGS = 200
@@ -12,6 +12,8 @@ _NEIGHBOURS = 10
 _STEPS = 300
 # How much of a tag's pull is to its whole cluster, which keeps that in one piece.
 _COHESION = 0.4
+# A cluster's radius, as a share of the way to the nearest other.
+_RADIUS = 0.45
 
 
 class Spot(NamedTuple):
@@ -36,10 +38,23 @@ def tag_map(model: Model) -> list[Spot]:
         share * links / links.sum(axis=1, keepdims=True)
         for share, links in ((1 - _COHESION, near), (_COHESION, alike))
     )
-    points = _laid_out(np.asarray(pulls))
+    points = _roomier(_laid_out(np.asarray(pulls)), intents)
     points = (points - points.min(axis=0)) / np.ptp(points, axis=0).clip(min=1e-9)
     counts = column_lengths(embeddings.item_tags)[numbers]
     return list(map(Spot, tags, intents.tolist(), counts.tolist(), *points.round(4).T.tolist()))
+
+
+def _roomier(points: Floats, intents: Ints) -> Floats:
+    """t-SNE packs a cluster too tightly to write names in. Each tag keeps its bearing from the middle."""
+    clusters, roomier = [np.flatnonzero(intents == intent) for intent in np.unique(intents)], points.copy()
+    middles = np.array([points[members].mean(axis=0) for members in clusters])
+    for members, middle in zip(clusters, middles, strict=True) if len(clusters) > 1 else ():
+        offsets, gap = points[members] - middle, np.sort(np.linalg.norm(middles - middle, axis=1))[1]
+        ranks = np.linalg.norm(offsets, axis=1).argsort().argsort()
+        roomier[members] = middle + unit_vectors(offsets) * _RADIUS * gap * np.sqrt(
+            (ranks[:, None] + 0.5) / len(ranks)
+        )
+    return roomier
 
 
 def _laid_out(pulls: Floats) -> Floats:

@@ -25,14 +25,18 @@ export async function call(method, path, params, body) {
   const answer = await send(method, path, params, body?.constructor === Object ? JSON.stringify(body) : body);
   const content = await answer.json().catch(() => null);
   if (answer.ok) return content;
-  throw Object.assign(new Error(content?.detail ?? `The service answered ${answer.status}.`), { status: answer.status });
+  throw Object.assign(new Error(content?.detail ?? `The service answered ${answer.status}.`), {
+    status: answer.status,
+  });
 }
 
 export const get = (path, params) => call("GET", path, params);
 export const post = (path, body) => call("POST", path, {}, body);
 
 /** For `catch`: null in place of those errors. */
-export const unless = (...statuses) => (error) => {
-  if (statuses.includes(error.status)) return null;
-  throw error;
-};
+export const unless =
+  (...statuses) =>
+  (error) => {
+    if (statuses.includes(error.status)) return null;
+    throw error;
+  };

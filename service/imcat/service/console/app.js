@@ -39,7 +39,8 @@ function askForKey(error) {
     key.set(input.value.trim());
     reload();
   };
-  const refusal = error.status === 403 ? "That key may only read lists. The console needs the full key." : "That key was refused.";
+  const refusal =
+    error.status === 403 ? "That key may only read lists. The console needs the full key." : "That key was refused.";
   return h(
     "form.panel.narrow",
     { onsubmit },
@@ -53,7 +54,10 @@ function askForKey(error) {
 function failure(error) {
   if (error.status === 401 || (error.status === 403 && key.get())) return askForKey(error);
   if (error.message.startsWith("no model has been trained")) {
-    return [heading("There is no model yet"), empty(h("a.button.primary", { href: link("data") }, "Add data and train one"))];
+    return [
+      heading("There is no model yet"),
+      empty(h("a.button.primary", { href: link("data") }, "Add data and train one")),
+    ];
   }
   return [heading("This cannot be shown"), problem(error.message), h("button", { onclick: reload }, "Try again")];
 }
@@ -63,7 +67,10 @@ async function show({ isNewPlace }) {
   const [name, view] = PAGES.get(page) ?? ["Not found", () => heading("There is no such page")];
   const own = ++turn;
   document.title = `${name} · imcat`;
-  fill(nav, [...PAGES].map(([path, [text]]) => h("a", { href: link(path), "aria-current": path === page && "page" }, text)));
+  fill(
+    nav,
+    [...PAGES].map(([path, [text]]) => h("a", { href: link(path), "aria-current": path === page && "page" }, text)),
+  );
   nav.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
   main.ariaBusy = "true";
   const content = await Promise.resolve(params).then(view).catch(failure);
@@ -81,7 +88,10 @@ addEventListener("hashchange", ({ oldURL }) => {
   const before = new URL(oldURL).hash.replace(/[?&]why=[^&]*$/, "");
   if (before === changed({ why: null }) && before !== location.hash) showExplanation(dialog);
   else if (before === location.hash && dialog.open) dialog.close();
-  else show({ isNewPlace: before.split("?")[0] !== location.hash.split("?")[0] || /[?&](user|item)=/.test(location.hash) });
+  else
+    show({
+      isNewPlace: before.split("?")[0] !== location.hash.split("?")[0] || /[?&](user|item)=/.test(location.hash),
+    });
 });
 addEventListener("reload", () => show({ isNewPlace: false }));
 document.querySelector("#skip").onclick = () => main.focus();
@@ -98,5 +108,7 @@ theme.onclick = () => {
   setTheme(document.documentElement.dataset.theme === "dark" ? "light" : "dark");
   localStorage.setItem("imcat-theme", document.documentElement.dataset.theme);
 };
-setTheme(localStorage.getItem("imcat-theme") ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light"));
+setTheme(
+  localStorage.getItem("imcat-theme") ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light"),
+);
 show({ isNewPlace: true });

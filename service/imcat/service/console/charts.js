@@ -11,7 +11,14 @@ export function bars(rows) {
     "ul.bars",
     rows.map(({ name, value, text, intent, detail }) => {
       const place = { "--start": (Math.min(value, 0) - low) / span, "--length": Math.abs(value) / span };
-      return h("li", hue(intent), h("span.name", name), h("span.track", h("span", place)), h("span.number", text), detail && h(".detail", detail));
+      return h(
+        "li",
+        hue(intent),
+        h("span.name", name),
+        h("span.track", h("span", place)),
+        h("span.number", text),
+        detail && h(".detail", detail),
+      );
     }),
   );
 }
@@ -29,28 +36,52 @@ const plot = (label, scale, ends, drawn) =>
   h(
     ".plot",
     { role: "img", "aria-label": label },
-    h(".scale", scale.toReversed().map((text) => h("span", text))),
+    h(
+      ".scale",
+      scale.toReversed().map((text) => h("span", text)),
+    ),
     svg(
       "svg",
       { viewBox: "0 0 100 100", preserveAspectRatio: "none" },
       scale.map((_, n) => svg("path.grid", { d: `M0 ${(100 * n) / (scale.length - 1)}H100` })),
       drawn,
     ),
-    h(".ends", ends.map((text) => h("span", text))),
+    h(
+      ".ends",
+      ends.map((text) => h("span", text)),
+    ),
   );
 
-const legend = (names) => h("p.legend", names.map((name, n) => h("span.intent", hue(n), h("span", name))));
+const legend = (names) =>
+  h(
+    "p.legend",
+    names.map((name, n) => h("span.intent", hue(n), h("span", name))),
+  );
 
 /** By name, lists of a round and its recall. */
 export function curves(runs) {
   const points = Object.values(runs).flat();
   const [rounds, recalls] = [0, 1].map((n) => points.map((point) => point[n]));
-  const [first, last, scale] = [Math.min(...rounds), Math.max(...rounds), ticks(Math.min(...recalls), Math.max(...recalls))];
+  const [first, last, scale] = [
+    Math.min(...rounds),
+    Math.max(...rounds),
+    ticks(Math.min(...recalls), Math.max(...recalls)),
+  ];
   const at = ([round, recall]) =>
     `${(100 * (round - first)) / (last - first || 1)},${(100 * (scale.at(-1) - recall)) / (scale.at(-1) - scale[0])}`;
-  const lines = Object.values(runs).map((run, n) => svg("polyline", hue(n), { points: [run[0], ...run].map(at).join(" ") }));
+  const lines = Object.values(runs).map((run, n) =>
+    svg("polyline", hue(n), { points: [run[0], ...run].map(at).join(" ") }),
+  );
   const label = `Held-out recall by round, at best ${percent(Math.max(...recalls))}`;
-  return [plot(label, scale.map((tick) => percent(tick)), [`round ${first}`, `round ${last}`], lines), legend(Object.keys(runs))];
+  return [
+    plot(
+      label,
+      scale.map((tick) => percent(tick)),
+      [`round ${first}`, `round ${last}`],
+      lines,
+    ),
+    legend(Object.keys(runs)),
+  ];
 }
 
 export function daily(days) {
@@ -66,7 +97,10 @@ export function daily(days) {
       }),
     ),
   );
-  return [plot("Answers by day", scale.map(count), [days[0].day, days.at(-1).day], columns), legend(["answers", "with a click"])];
+  return [
+    plot("Answers by day", scale.map(count), [days[0].day, days.at(-1).day], columns),
+    legend(["answers", "with a click"]),
+  ];
 }
 
 /** A difference of two shares, against zero. */
@@ -75,7 +109,11 @@ export function interval(name, { value, low, high }) {
   const at = (share) => (share + reach) / (2 * reach);
   return h(
     ".interval",
-    h("p", h("strong", `${name}: ${signed(100 * value)} points`), h("span.muted", ` 95% interval ${signed(100 * low)} to ${signed(100 * high)}`)),
+    h(
+      "p",
+      h("strong", `${name}: ${signed(100 * value)} points`),
+      h("span.muted", ` 95% interval ${signed(100 * low)} to ${signed(100 * high)}`),
+    ),
     h(".axis", { "--low": at(low), "--high": at(high), "--value": at(value) }, h("span.range"), h("span.point")),
     h(".ends", h("span", "control is better"), h("span", "0"), h("span", "treatment is better")),
   );

@@ -33,6 +33,7 @@ export function fill(element, ...parts) {
 
 export const count = (number) => number.toLocaleString("en");
 export const percent = (share, digits = 1) => (share == null ? "–" : `${(100 * share).toFixed(digits)}%`);
-export const signed = (number) => (Math.abs(number) < 0.005 ? "" : number < 0 ? "−" : "+") + Math.abs(number).toFixed(2);
+export const signed = (number) =>
+  (Math.abs(number) < 0.005 ? "" : number < 0 ? "−" : "+") + Math.abs(number).toFixed(2);
 export const moment = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 export const sentence = (text) => text[0].toUpperCase() + text.slice(1);

@@ -15,15 +15,30 @@ const VERDICTS = {
 
 function results(found) {
   const stop = act(async () => (await post(`experiments/${found.experiment}/stop`), reload()));
-  const arms = found.arms.map((arm) => [arm.arm, arm.serves, count(arm.users), count(arm.answers), percent(arm.click_through, 2), percent(arm.users_clicking)]);
+  const arms = found.arms.map((arm) => [
+    arm.arm,
+    arm.serves,
+    count(arm.users),
+    count(arm.answers),
+    percent(arm.click_through, 2),
+    percent(arm.users_clicking),
+  ]);
   return panel(
     [`Experiment ${found.experiment} `, !found.ended && badge("running", "good")],
     `From ${moment(found.started)}${found.ended ? ` to ${moment(found.ended)}` : ""}. Each user counts once, however many lists they saw.`,
     h("p.verdict", VERDICTS[found.verdict]),
     table(["Arm", "Serves", "#Users", "#Answers", "#Click-through", "#Users clicking"], arms),
-    found.click_through && h(".split.even", interval("Click-through", found.click_through), interval("Users clicking", found.users_clicking)),
+    found.click_through &&
+      h(
+        ".split.even",
+        interval("Click-through", found.click_through),
+        interval("Users clicking", found.users_clicking),
+      ),
     !found.ended && [
-      h("p.muted", "Choose its length beforehand. Stopping at the first clear result finds differences that are not there."),
+      h(
+        "p.muted",
+        "Choose its length beforehand. Stopping at the first clear result finds differences that are not there.",
+      ),
       h("button", { onclick: stop }, "Stop the experiment"),
     ],
   );
@@ -39,8 +54,16 @@ async function starter() {
     note({ experiment: null });
     reload();
   });
-  const fields = [field("Control", control), field("Treatment", treatment), field("Percent who get the treatment", share)];
-  return panel("Start an experiment", "Each user stays in one arm until you stop it.", h("form.fields", { onsubmit }, fields, h("button.primary", "Start")));
+  const fields = [
+    field("Control", control),
+    field("Treatment", treatment),
+    field("Percent who get the treatment", share),
+  ];
+  return panel(
+    "Start an experiment",
+    "Each user stays in one arm until you stop it.",
+    h("form.fields", { onsubmit }, fields, h("button.primary", "Start")),
+  );
 }
 
 export async function experiments(chosen) {

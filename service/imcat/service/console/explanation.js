@@ -14,7 +14,10 @@ function causes({ tags: shared, because, intent }) {
     shared.length > 0 && [h("h3", "Shared tags"), tags(shared.slice(0, 12), intent)],
     because.length > 0 && [
       h("h3", "Because of"),
-      h("ul.lines", because.map((cause) => h("li", itemLink(cause), h("span.number.muted", signed(cause.contribution))))),
+      h(
+        "ul.lines",
+        because.map((cause) => h("li", itemLink(cause), h("span.number.muted", signed(cause.contribution)))),
+      ),
     ],
   ];
 }
@@ -45,11 +48,23 @@ export async function showExplanation(dialog) {
   const [item, user, address] = [params.get("why"), params.get("user"), location.hash];
   if (!item) return dialog.close();
   const session = { item, history: params.getAll("liked"), liked_tags: params.getAll("tag") };
-  const why = await (user ? get("explain", { user, item }) : post("explain", session)).catch((error) => ({ item, error }));
+  const why = await (user ? get("explain", { user, item }) : post("explain", session)).catch((error) => ({
+    item,
+    error,
+  }));
   if (address !== location.hash) return;
   const close = h("button.quiet", { onclick: () => dialog.close() }, "Close");
-  fill(dialog, h("", h(".heading", h("h2", { id: "dialog-title" }, `Why ${nameOf(why)}`), close), why.error ? problem(why.error.message) : account(why)));
-  dialog.onclick = (event) => event.target === dialog && dialog.close();
+  fill(
+    dialog,
+    h(
+      "",
+      h(".heading", h("h2", { id: "dialog-title" }, `Why ${nameOf(why)}`), close),
+      why.error ? problem(why.error.message) : account(why),
+    ),
+  );
+  dialog.onclick = (event) => {
+    if (event.target === dialog) dialog.close();
+  };
   dialog.onclose = () => address === location.hash && note({ why: null });
   dialog.showModal();
 }

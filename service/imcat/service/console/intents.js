@@ -18,12 +18,29 @@ function title({ intent, label, learnt_label }, canRename) {
     toast(name ? "Renamed. The name will follow this intent through retraining." : "It has its learnt label again.");
     reload();
   };
-  const show = () => fill(element, h("h2", intentName(intent, label)), canRename && h("button.small", { onclick: edit, "aria-label": `Rename ${label}` }, "Rename"));
+  const show = () =>
+    fill(
+      element,
+      h("h2", intentName(intent, label)),
+      canRename && h("button.small", { onclick: edit, "aria-label": `Rename ${label}` }, "Rename"),
+    );
   const cancel = () => show().querySelector("button").focus();
   function edit() {
     const input = h("input", { value: label, maxlength: 100, "aria-label": "Name", placeholder: learnt_label });
-    const handlers = { onsubmit: act(() => save(input.value.trim() || null)), onkeydown: (event) => event.key === "Escape" && cancel() };
-    fill(element, h("form.inline", handlers, input, h("button.primary", "Save"), h("button", { type: "button", onclick: cancel }, "Cancel")));
+    const handlers = {
+      onsubmit: act(() => save(input.value.trim() || null)),
+      onkeydown: (event) => event.key === "Escape" && cancel(),
+    };
+    fill(
+      element,
+      h(
+        "form.inline",
+        handlers,
+        input,
+        h("button.primary", "Save"),
+        h("button", { type: "button", onclick: cancel }, "Cancel"),
+      ),
+    );
     input.focus();
     input.select();
   }
@@ -45,7 +62,10 @@ async function described(one, kind) {
     one.label !== one.learnt_label && h("p.muted", `Learnt as: ${one.learnt_label}`),
     cluster,
     h("h3", "Top items"),
-    h("ol.lines", items.map((entry) => h("li", itemLink(entry)))),
+    h(
+      "ol.lines",
+      items.map((entry) => h("li", itemLink(entry))),
+    ),
   );
 }
 
@@ -54,10 +74,19 @@ export async function intents() {
   const agreement =
     found.agreement != null &&
     `A recommendation's leading intent is that of the tags it shares with the user ${percent(found.agreement, 0)} of the time; chance would give ${percent(found.chance, 0)}.`;
-  const legend = h("p.legend", found.intents.map(({ intent, label }) => intentName(intent, label)));
+  const legend = h(
+    "p.legend",
+    found.intents.map(({ intent, label }) => intentName(intent, label)),
+  );
   return [
     heading("Intents", KINDS[found.intent_kind] ?? agreement),
-    map.tags.length > 0 && panel("Map of the tags", "Each intent's leading tags. They lie together if the items that have them do.", tagMap(map.tags), legend),
+    map.tags.length > 0 &&
+      panel(
+        "Map of the tags",
+        "Each intent's leading tags. They lie together if the items that have them do.",
+        tagMap(map.tags),
+        legend,
+      ),
     h(".columns", await Promise.all(found.intents.map((one) => described(one, found.intent_kind)))),
   ];
 }

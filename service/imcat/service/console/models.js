@@ -18,7 +18,10 @@ const change = (text, work) =>
 
 function gate({ verdict }) {
   if (!verdict) return panel("The gate", null, empty("It was the first model, or was forced."));
-  const scores = [["this model", verdict.candidate, 0], [verdict.against, verdict.live, null]]
+  const scores = [
+    ["this model", verdict.candidate, 0],
+    [verdict.against, verdict.live, null],
+  ]
     .filter(([, figures]) => "recall@20" in figures)
     .map(([name, { "recall@20": value }, intent]) => ({ name, value, text: percent(value), intent }));
   return panel("The gate", `${sentence(verdict.reason)}.`, scores.length > 0 && bars(scores));
@@ -30,7 +33,15 @@ function details(version) {
   const plotted = Object.keys(version.curves).length ? curves(version.curves) : empty("No round was judged.");
   return [
     h("h2.between", `Model ${version.model}`),
-    h(".split.even", panel("Training curves", version.parent ? `${lead} They are of the model that this one grew from.` : lead, plotted), h("", accuracy(version), gate(version))),
+    h(
+      ".split.even",
+      panel(
+        "Training curves",
+        version.parent ? `${lead} They are of the model that this one grew from.` : lead,
+        plotted,
+      ),
+      h("", accuracy(version), gate(version)),
+    ),
   ];
 }
 
@@ -39,11 +50,15 @@ function versionRow(version, found) {
   const activate = change(`${model} is live.`, () => call("POST", "models/activate", { model }));
   return [
     [h("a", { href: link("models", { model }) }, model), " ", live && badge("live", "good")],
-    version.error ? badge("damaged", "bad") : `${version.parent ? "warm start" : "afresh"}, ${count(Math.ceil(version.seconds))} s on ${version.device}`,
+    version.error
+      ? badge("damaged", "bad")
+      : `${version.parent ? "warm start" : "afresh"}, ${count(Math.ceil(version.seconds))} s on ${version.device}`,
     percent(version.metrics?.["recall@20"]),
     percent(version.metrics?.["popular_recall@20"]),
     verdict && ("recall@20" in verdict.live ? badge("passed", "good") : badge("not judged")),
-    !live && !version.error && h("button.small", { onclick: activate }, model < found.live ? "Roll back to this" : "Make live"),
+    !live &&
+      !version.error &&
+      h("button.small", { onclick: activate }, model < found.live ? "Roll back to this" : "Make live"),
   ];
 }
 
@@ -51,17 +66,34 @@ export async function models(params) {
   const found = await get("models");
   const [running, named] = [underWay(found), (name) => found.models.find(({ model }) => model === name)];
   const chosen = named(params.get("model")) ?? named(found.live);
-  const runs = found.trainings.map((run) => [moment(run.started), run.cause, badge(run.state, TONES[run.state]), run.model, h("span.prose", run.reason)]);
-  const release = h("button.small", { onclick: change("The next model will go live.", () => post("models/release")) }, "Release the hold");
+  const runs = found.trainings.map((run) => [
+    moment(run.started),
+    run.cause,
+    badge(run.state, TONES[run.state]),
+    run.model,
+    h("span.prose", run.reason),
+  ]);
+  const release = h(
+    "button.small",
+    { onclick: change("The next model will go live.", () => post("models/release")) },
+    "Release the hold",
+  );
   return [
-    heading("Models", "A new model goes live only if it is no worse than the last.", !running && h("button.primary", { onclick: change(null, () => post("models")) }, "Retrain now")),
+    heading(
+      "Models",
+      "A new model goes live only if it is no worse than the last.",
+      !running && h("button.primary", { onclick: change(null, () => post("models")) }, "Retrain now"),
+    ),
     found.held && h("p.notice", "A rollback holds the live model, so no retraining replaces it. ", release),
     running && progress(running, reload),
     panel(
       "Versions",
       null,
       found.models.length
-        ? table(["Model", "Trained", "#Recall@20", "#Popular items", "Gate", "#Action"], found.models.map((version) => versionRow(version, found)))
+        ? table(
+            ["Model", "Trained", "#Recall@20", "#Popular items", "Gate", "#Action"],
+            found.models.map((version) => versionRow(version, found)),
+          )
         : empty("There is none yet."),
     ),
     chosen && details(chosen),

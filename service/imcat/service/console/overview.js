@@ -12,7 +12,10 @@ async function example(user) {
   return panel(
     `For the user ${user}`,
     "Open one to see why.",
-    h("ol.cards", items.map((entry) => card(entry, link("users", { user, why: entry.item }), label))),
+    h(
+      "ol.cards",
+      items.map((entry) => card(entry, link("users", { user, why: entry.item }), label)),
+    ),
     h("a.button.more", { href: link("users", { user }) }, "See all of this user"),
   );
 }
@@ -20,12 +23,21 @@ async function example(user) {
 export async function overview() {
   const { live, models } = await get("models");
   if (!live) return upload();
-  const [{ intents }, { total }, { users }] = await Promise.all([get("intents"), get("traffic"), get("users", { n: 1 })]);
+  const [{ intents }, { total }, { users }] = await Promise.all([
+    get("intents"),
+    get("traffic"),
+    get("users", { n: 1 }),
+  ]);
   const version = models.find(({ model }) => model === live) ?? {};
   const metrics = version.metrics ?? {};
-  const named = intents.map(({ intent, label }) => h("li", h("a", { href: link("intents") }, intentName(intent, label))));
+  const named = intents.map(({ intent, label }) =>
+    h("li", h("a", { href: link("intents") }, intentName(intent, label))),
+  );
   return [
-    heading("Overview", `The model ${live} is live.${version.created ? ` It was trained on ${moment(version.created)}.` : ""}`),
+    heading(
+      "Overview",
+      `The model ${live} is live.${version.created ? ` It was trained on ${moment(version.created)}.` : ""}`,
+    ),
     h(
       ".stats",
       stat("Recall@20", percent(metrics["recall@20"]), `popular items: ${percent(metrics["popular_recall@20"])}`),
@@ -34,6 +46,10 @@ export async function overview() {
       stat("Click-through", percent(total.click_through), "of those answers"),
     ),
     users.length > 0 && (await example(users[0])),
-    h(".split.even", accuracy(version), panel("Intents", "What it has learnt that people come for.", h("ul.lines", named))),
+    h(
+      ".split.even",
+      accuracy(version),
+      panel("Intents", "What it has learnt that people come for.", h("ul.lines", named)),
+    ),
   ];
 }

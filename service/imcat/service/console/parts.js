@@ -4,26 +4,37 @@ import { get, unless } from "./api.js";
 import { fill, h } from "./dom.js";
 import { changed, link } from "./links.js";
 
-const HUES = [265, 45, 165, 345, 225, 95, 305, 20, 195, 135];
+const HUES = [265, 45, 175, 355, 225, 90, 310, 135, 20, 200];
 
-export const hue = (intent) => (intent == null ? { "--chroma": 0 } : { "--hue": HUES[intent % 10] + 13 * Math.floor(intent / 10) });
+export const hue = (intent) =>
+  intent == null ? { "--chroma": 0 } : { "--hue": HUES[intent % 10] + 13 * Math.floor(intent / 10) };
 export const nameOf = (entry) => entry.title || entry.item;
-export const heading = (title, lead, ...tools) => h(".heading", h("", h("h1", title), lead && h("p.muted", lead)), tools);
+export const heading = (title, lead, ...tools) =>
+  h(".heading", h("", h("h1", title), lead && h("p.muted", lead)), tools);
 export const panel = (title, lead, ...parts) => h("section.panel", h("h2", title), lead && h("p.muted", lead), parts);
 export const empty = (...parts) => h("p.empty", parts);
 export const problem = (text) => h("p.problem", { role: "alert" }, text);
 export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);
 export const field = (name, control) => h("label.field", h("span", name), control);
-export const stat = (name, value, detail) => h(".stat", h("span.muted", name), h("strong", value), h("small.muted", detail));
+export const stat = (name, value, detail) =>
+  h(".stat", h("span.muted", name), h("strong", value), h("small.muted", detail));
 export const itemLink = (entry) => h("a", { href: link("items", { item: entry.item }) }, nameOf(entry));
 export const intentName = (intent, label) => h("span.intent", hue(intent), h("span", label));
 
 export const tags = (names, intent) =>
   names.length > 0 &&
-  h("ul.tags", hue(intent), names.map((tag) => h("li", h("a", { href: link("items", { tag }) }, tag))));
+  h(
+    "ul.tags",
+    hue(intent),
+    names.map((tag) => h("li", h("a", { href: link("items", { tag }) }, tag))),
+  );
 
 export const select = (options, chosen, attributes = {}) =>
-  h("select", attributes, options.map(([value, text]) => h("option", { value, selected: value === chosen }, text)));
+  h(
+    "select",
+    attributes,
+    options.map(([value, text]) => h("option", { value, selected: value === chosen }, text)),
+  );
 
 /** A heading that starts with # is of a column of numbers. */
 export function table(headings, rows) {
@@ -33,8 +44,22 @@ export function table(headings, rows) {
     { tabindex: 0 },
     h(
       "table",
-      h("thead", h("tr", headings.map((text, n) => cell("th", text.replace("#", ""), n)))),
-      h("tbody", rows.map((row) => h("tr", row.map((content, n) => cell("td", content, n))))),
+      h(
+        "thead",
+        h(
+          "tr",
+          headings.map((text, n) => cell("th", text.replace("#", ""), n)),
+        ),
+      ),
+      h(
+        "tbody",
+        rows.map((row) =>
+          h(
+            "tr",
+            row.map((content, n) => cell("td", content, n)),
+          ),
+        ),
+      ),
     ),
   );
 }
@@ -49,17 +74,28 @@ export async function labelsFor(answer) {
 
 export function card(entry, href, label, ...tools) {
   const detail = entry.intent != null && label && intentName(entry.intent, label(entry.intent));
-  return h("li.card", hue(entry.intent), h("a", { href, title: nameOf(entry) }, nameOf(entry)), h(".foot", detail, tools));
+  return h(
+    "li.card",
+    hue(entry.intent),
+    h("a", { href, title: nameOf(entry) }, nameOf(entry)),
+    h(".foot", detail, tools),
+  );
 }
 
 /** Each opens its explanation. */
 export const recommended = (entries, label, tools = () => null) =>
   entries.length
-    ? h("ol.cards", entries.map((entry) => card(entry, changed({ why: entry.item }), label, tools(entry))))
+    ? h(
+        "ol.cards",
+        entries.map((entry) => card(entry, changed({ why: entry.item }), label, tools(entry))),
+      )
     : empty("There is nothing left to recommend.");
 
 export const listed = (entries, label) =>
-  h("ol.cards", entries.map((entry) => card(entry, link("items", { item: entry.item }), label)));
+  h(
+    "ol.cards",
+    entries.map((entry) => card(entry, link("items", { item: entry.item }), label)),
+  );
 
 let toastTimer;
 export function toast(text) {

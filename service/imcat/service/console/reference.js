@@ -26,7 +26,8 @@ class Schemas {
   /** A row for each field, with nested ones under their paths. */
   rows(given, path = "") {
     const schema = this.of(given);
-    if (schema.anyOf) return [...new Map(schema.anyOf.flatMap((one) => this.rows(one, path)).map((row) => [row.name, row])).values()];
+    if (schema.anyOf)
+      return [...new Map(schema.anyOf.flatMap((one) => this.rows(one, path)).map((row) => [row.name, row])).values()];
     if (schema.items) return this.rows(schema.items, path);
     return Object.entries(schema.properties ?? {}).flatMap(([name, one]) => [
       { name: path + name, schema: one, description: one.description, required: schema.required?.includes(name) },
@@ -38,7 +39,11 @@ class Schemas {
     const cells = rows.map(({ name, schema, description, required }) => [
       [h("code", name), isInput && required && [" ", badge("required", "warn")]],
       this.type(schema),
-      h("span.prose", prose(description), isInput && schema.default != null && ` Default: ${JSON.stringify(schema.default)}.`),
+      h(
+        "span.prose",
+        prose(description),
+        isInput && schema.default != null && ` Default: ${JSON.stringify(schema.default)}.`,
+      ),
     ]);
     return rows.length > 0 && [h("h3", title), table(["Name", "Type", "Meaning"], cells)];
   }
@@ -46,19 +51,45 @@ class Schemas {
 
 function trial(method, path, parameters, body, required) {
   const inputs = parameters.map(({ name, required }) => h("input", { name, required }));
-  const content = body && (required ? h("textarea", { rows: 4, spellcheck: "false" }, JSON.stringify(required, null, 2)) : h("input", { type: "file", required: true }));
+  const content =
+    body &&
+    (required
+      ? h("textarea", { rows: 4, spellcheck: "false" }, JSON.stringify(required, null, 2))
+      : h("input", { type: "file", required: true }));
   const result = h("", { "aria-live": "polite" });
   const onsubmit = act(async () => {
     const query = Object.fromEntries(inputs.map(({ name, value }) => [name, value]));
     const filled = path.slice(1).replace(/{(\w+)}/, (_, name) => encodeURIComponent(query[name]));
     const inQuery = Object.entries(query).filter(([name]) => !path.includes(`{${name}}`));
-    const answer = await send(method.toUpperCase(), filled, Object.fromEntries(inQuery), content && (content.files?.[0] ?? content.value));
+    const answer = await send(
+      method.toUpperCase(),
+      filled,
+      Object.fromEntries(inQuery),
+      content && (content.files?.[0] ?? content.value),
+    );
     const text = await answer.text();
-    const shown = answer.headers.get("content-type")?.includes("json") ? JSON.stringify(JSON.parse(text), null, 2) : text;
-    fill(result, h("h3", `Status ${answer.status}`), text && h("pre.scroll.tall", { tabindex: 0 }, shown.slice(0, SHOWN)));
+    const shown = answer.headers.get("content-type")?.includes("json")
+      ? JSON.stringify(JSON.parse(text), null, 2)
+      : text;
+    fill(
+      result,
+      h("h3", `Status ${answer.status}`),
+      text && h("pre.scroll.tall", { tabindex: 0 }, shown.slice(0, SHOWN)),
+    );
   });
-  const fields = h(".fields", inputs.map((input) => field(input.name, input)));
-  return h("form", { onsubmit }, h("h3", "Try it"), fields, content && field("Body", content), h("button.primary", "Send"), result);
+  const fields = h(
+    ".fields",
+    inputs.map((input) => field(input.name, input)),
+  );
+  return h(
+    "form",
+    { onsubmit },
+    h("h3", "Try it"),
+    fields,
+    content && field("Body", content),
+    h("button.primary", "Send"),
+    result,
+  );
 }
 
 function operation(schemas, { method, path, operationId, description, parameters, requestBody, responses }, chosen) {
@@ -67,13 +98,28 @@ function operation(schemas, { method, path, operationId, description, parameters
   const answer = Object.values(Object.values(responses)[0].content ?? {})[0]?.schema ?? {};
   const required = json && Object.fromEntries(fields.filter((row) => row.required).map(({ name }) => [name, ""]));
   const [first, ...rest] = description.split("\n\n");
-  const element = h("details.route", { open: operationId === chosen }, h("summary", badge(method.toUpperCase(), TONES[method] ?? "warn"), h("code", path), h("span.muted", prose(first))));
+  const element = h(
+    "details.route",
+    { open: operationId === chosen },
+    h("summary", badge(method.toUpperCase(), TONES[method] ?? "warn"), h("code", path), h("span.muted", prose(first))),
+  );
   element.ontoggle = () => {
     if (!element.open) return;
     note({ route: operationId });
     if (element.childElementCount > 1) return;
-    const parts = [schemas.table("Parameters", parameters ?? [], true), schemas.table("Body", fields, true), schemas.table("Answer", schemas.rows(answer))];
-    element.append(h("", rest.map((text) => h("p", prose(text))), parts, trial(method, path, parameters ?? [], requestBody, required)));
+    const parts = [
+      schemas.table("Parameters", parameters ?? [], true),
+      schemas.table("Body", fields, true),
+      schemas.table("Answer", schemas.rows(answer)),
+    ];
+    element.append(
+      h(
+        "",
+        rest.map((text) => h("p", prose(text))),
+        parts,
+        trial(method, path, parameters ?? [], requestBody, required),
+      ),
+    );
     element.scrollIntoView({ block: "nearest" });
   };
   return element;
@@ -82,9 +128,17 @@ function operation(schemas, { method, path, operationId, description, parameters
 export async function reference(params) {
   const document = await get("openapi.json");
   const schemas = new Schemas(document);
-  const operations = Object.entries(document.paths).flatMap(([path, methods]) => Object.entries(methods).map(([method, one]) => ({ path, method, ...one })));
+  const operations = Object.entries(document.paths).flatMap(([path, methods]) =>
+    Object.entries(methods).map(([method, one]) => ({ path, method, ...one })),
+  );
   return [
     heading("API", prose("From `/openapi.json`. What you send here is real: it is stored and counted.")),
-    [...Map.groupBy(operations, (one) => one.tags[0])].map(([tag, some]) => panel(sentence(tag), null, some.map((one) => operation(schemas, one, params.get("route"))))),
+    [...Map.groupBy(operations, (one) => one.tags[0])].map(([tag, some]) =>
+      panel(
+        sentence(tag),
+        null,
+        some.map((one) => operation(schemas, one, params.get("route"))),
+      ),
+    ),
   ];
 }

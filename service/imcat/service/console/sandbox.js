@@ -12,24 +12,35 @@ export async function sandbox() {
   const liked = () => here().params.getAll("liked");
   const titles = new Map();
 
-  const button = (text, name, entry, items) => {
+  const button = (text, entry, items) => {
     const onclick = async () => {
       titles.set(entry.item, entry);
       note({ liked: items() });
       await update();
-      (text === "Like" ? list : picks).querySelector(":focus") ?? (document.activeElement === document.body && box.firstChild.focus({ preventScroll: true }));
+      // The button that had the focus may be gone.
+      if (document.activeElement === document.body) list.querySelector("button")?.focus({ preventScroll: true });
     };
-    return h("button.small", { onclick, "aria-label": `${name} ${nameOf(entry)}` }, text);
+    return h("button.small", { onclick, "aria-label": `${text} ${nameOf(entry)}` }, text);
   };
   const without = (entry) => liked().filter((item) => item !== entry.item);
-  const like = (entry) => button("Like", "Like", entry, () => [...without(entry), entry.item]);
+  const like = (entry) => button("Like", entry, () => [...without(entry), entry.item]);
 
   const shows = [
-    filler(list, async () => recommended((await post("recommend", { history: liked(), n: 12, preview: true })).items, label, like)),
+    filler(list, async () =>
+      recommended((await post("recommend", { history: liked(), n: 12, preview: true })).items, label, like),
+    ),
     filler(taste, async () => profile(await post("explain", { history: liked(), n: 1 }))),
     filler(picks, async () => {
-      const entries = await Promise.all(liked().map(async (item) => titles.get(item) ?? (await get("items", { item }).catch(unless(404))) ?? { item }));
-      const lines = entries.map((entry) => h("li", h("span", nameOf(entry)), button("Remove", "Remove", entry, () => without(entry))));
+      const entries = await Promise.all(
+        liked().map(async (item) => titles.get(item) ?? (await get("items", { item }).catch(unless(404))) ?? { item }),
+      );
+      const lines = entries.map((entry) =>
+        h(
+          "li",
+          h("span", nameOf(entry)),
+          button("Remove", entry, () => without(entry)),
+        ),
+      );
       return lines.length ? h("ul.lines.picks", lines) : empty("Nothing yet, so the list is of what is popular.");
     }),
   ];
@@ -37,7 +48,12 @@ export async function sandbox() {
   const matches = async (q) => {
     if (!q) return null;
     const { items } = await get("items", { q, n: 6 });
-    return items.length ? h("ul.lines", items.map((entry) => h("li", h("span", nameOf(entry)), like(entry)))) : empty("No title has those words.");
+    return items.length
+      ? h(
+          "ul.lines",
+          items.map((entry) => h("li", h("span", nameOf(entry)), like(entry))),
+        )
+      : empty("No title has those words.");
   };
   const box = searchBox("Search titles", "", filler(found, matches));
 

@@ -19,7 +19,11 @@ export const train = async () => underWay(await get("models")) ?? post("models")
 
 /** Keeps itself up to date while it is on the page, and calls `ended` with the run. */
 export function progress(first, ended) {
-  const [stage, bar, detail] = [h("strong", { role: "status" }), h("progress", { "aria-label": "This stage" }), h("p.muted")];
+  const [stage, bar, detail] = [
+    h("strong", { role: "status" }),
+    h("progress", { "aria-label": "This stage" }),
+    h("p.muted"),
+  ];
   const element = panel("Training", null, stage, bar, detail);
   function show({ state, started, progress: now }) {
     const seconds = Math.max(Math.round((Date.now() - new Date(started)) / 1000), 0);
@@ -33,7 +37,10 @@ export function progress(first, ended) {
     fill(detail, [`${count(seconds)} s`, steps, recall, hint].filter(Boolean).join(" · "));
   }
   async function look() {
-    const run = await get("models").then(({ trainings }) => trainings.find(({ id }) => id === first.id), () => null);
+    const run = await get("models").then(
+      ({ trainings }) => trainings.find(({ id }) => id === first.id),
+      () => null,
+    );
     if (!element.isConnected) return;
     if (run?.finished) return ended(run);
     if (run) show(run);

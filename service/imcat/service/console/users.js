@@ -4,7 +4,20 @@ import { get, unless } from "./api.js";
 import { bars } from "./charts.js";
 import { h, moment, percent } from "./dom.js";
 import { link, note } from "./links.js";
-import { badge, empty, filler, heading, intentName, itemLink, labelsFor, paged, panel, recommended, searchBox, tags } from "./parts.js";
+import {
+  badge,
+  empty,
+  filler,
+  heading,
+  intentName,
+  itemLink,
+  labelsFor,
+  paged,
+  panel,
+  recommended,
+  searchBox,
+  tags,
+} from "./parts.js";
 
 export const users = (params) => (params.has("user") ? oneUser(params.get("user")) : search(params.get("q") ?? ""));
 
@@ -25,16 +38,34 @@ async function search(start) {
 
 /** Of `/explain` with no item. */
 export function profile({ intents }) {
-  const shares = intents.map(({ intent, label, contribution }) => ({ name: label, value: contribution, text: percent(contribution, 0), intent }));
-  return panel("Intent profile", "Each intent's share of their taste.", shares.length ? bars(shares) : empty("No likes to go by."));
+  const shares = intents.map(({ intent, label, contribution }) => ({
+    name: label,
+    value: contribution,
+    text: percent(contribution, 0),
+    intent,
+  }));
+  return panel(
+    "Intent profile",
+    "Each intent's share of their taste.",
+    shares.length ? bars(shares) : empty("No likes to go by."),
+  );
 }
 
 function history(first, load) {
   const lines = (page) =>
     page.interactions.map((row) =>
-      h("li", { title: moment(row.time) }, itemLink(row), badge(row.value == null ? row.type : `${row.type} ${row.value}`)),
+      h(
+        "li",
+        { title: moment(row.time) },
+        itemLink(row),
+        badge(row.value == null ? row.type : `${row.type} ${row.value}`),
+      ),
     );
-  return panel("History", "Latest first.", first ? paged(h("ul.lines"), first, lines, load) : empty("No interaction is stored."));
+  return panel(
+    "History",
+    "Latest first.",
+    first ? paged(h("ul.lines"), first, lines, load) : empty("No interaction is stored."),
+  );
 }
 
 async function oneUser(user) {
@@ -45,15 +76,29 @@ async function oneUser(user) {
     get("explain", { user, n: 1 }),
     loadHistory().catch(unless(404)),
   ]);
-  const source = overall.source === "personal" ? `From the model ${overall.model}.` : "They are shown the popular list.";
+  const source =
+    overall.source === "personal" ? `From the model ${overall.model}.` : "They are shown the popular list.";
   const rows = byIntent.rows.map((row) =>
-    h("section.row", h("h3", intentName(row.intent, row.label)), tags(row.tags.slice(0, 5), row.intent), recommended(row.items)),
+    h(
+      "section.row",
+      h("h3", intentName(row.intent, row.label)),
+      tags(row.tags.slice(0, 5), row.intent),
+      recommended(row.items),
+    ),
   );
   return [
-    heading(`User ${user}`, source, overall.arm && badge(`in an experiment's ${overall.arm} arm`), searchBox("Go to another user", "", () => {}, open)),
+    heading(
+      `User ${user}`,
+      [source, overall.arm && ` They are in an experiment's ${overall.arm} arm.`],
+      searchBox("Go to another user", "", () => {}, open),
+    ),
     h(
       ".split",
-      h("", panel("Recommended", "Open one to see why.", recommended(overall.items, await labelsFor(overall))), rows.length > 0 && panel("By intent", null, rows)),
+      h(
+        "",
+        panel("Recommended", "Open one to see why.", recommended(overall.items, await labelsFor(overall))),
+        rows.length > 0 && panel("By intent", null, rows),
+      ),
       h("", profile(taste), history(past, loadHistory)),
     ),
   ];
