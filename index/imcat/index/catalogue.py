@@ -76,8 +76,8 @@ class Catalogue:
         """To know it by, without keeping it alive."""
         self.changes = 0
         """How often it has caught up."""
-        # The last stands for all the overlay's items.
-        self._changed = np.zeros(len(model.items) + 1, np.uint32)
+        # When each last did. The overlay's go by id; their numbers all lead to a 0 at the end.
+        self._changed, self._changed_added = np.zeros(len(model.items) + 1, np.uint32), dict[str, int]()
         with reader.frozen():
             fresh = reader.freshness(None)
             self.epoch = fresh.epoch
@@ -98,8 +98,10 @@ class Catalogue:
             states = self.facts.reader.item_states(self.revision)
             self._take_up(states, max((state.revision for state in states), default=revision))
 
-    def has_changed(self, items: Ints, changes: int) -> bool:
-        """Whether any of those may have, since `changes` was that."""
+    def has_changed(self, items: Ints, added: list[str], changes: int) -> bool:
+        """Whether any of those may have, since `changes` was that. `added` has those of the overlay."""
+        if added and any(self._changed_added.get(id_, 0) > changes for id_ in added):
+            return True
         last = self._changed.take(items, mode="clip")
         # A third of the cost of `max`, which every cached answer pays after every change.
         return bool(len(last)) and last.item(last.argmax()) > changes
@@ -161,9 +163,8 @@ class Catalogue:
             if state.tags_revision > self.revision and (number < 0 or self._is_replaced(state, number)):
                 retagged.append(state)
         self.changes += 1
-        self._changed[numbers] = self._changed[self.stock.places(ids).clip(max=self.stock.learnt)] = (
-            self.changes
-        )
+        self._changed[numbers[numbers >= 0]] = self.changes
+        self._changed_added |= dict.fromkeys(compress(ids, self.stock.added_places(ids) >= 0), self.changes)
         if retagged:
             self._change_overlay(retagged)
         self.titles.forget(ids)

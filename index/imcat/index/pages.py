@@ -42,6 +42,8 @@ class Page(NamedTuple):
     stock: Stock
     picks: Picks
     more: bool
+    depth: int = 0
+    """If it was cut from a head, how much of that it depends on."""
 
     @property
     def ranking(self) -> Ranking:
@@ -63,10 +65,11 @@ def from_head(catalogue: Catalogue, listing: Listing, head: Picks) -> Page | Non
     n, needed, stock = listing.n, listing.n + listing.paged, catalogue.stock
     eligible = _eligible(catalogue, listing).take(head.items)
     if not (listing.caps or listing.served) and len(eligible) >= needed and eligible[:needed].all():
-        return Page(stock, head.at(slice(n)), True)
+        return Page(stock, head.at(slice(n)), True, needed)
     places = np.flatnonzero(eligible & _unserved(stock, listing, head.items))
     picked = places[_picks(catalogue, listing, head.items[places])]
-    return Page(stock, head.at(picked), True) if len(picked) == n and len(places) >= needed else None
+    is_enough = len(picked) == n and len(places) >= needed
+    return Page(stock, head.at(picked), True, len(head.items)) if is_enough else None
 
 
 def from_whole(catalogue: Catalogue, listing: Listing, orders: Orders) -> list[Page]:

@@ -38,8 +38,9 @@ class Admission:
         async def counted() -> Message:
             nonlocal size
             try:
-                async with asyncio.timeout(_SECONDS_SILENT):
-                    message = await receive()
+                message = await (
+                    receive() if "arrived" in scope else asyncio.wait_for(receive(), _SECONDS_SILENT)
+                )
             except TimeoutError:
                 return {"type": "http.disconnect"}
             if is_held:

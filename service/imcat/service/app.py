@@ -5,6 +5,7 @@ from typing import Any
 
 from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp
 
 from imcat.core.settings import load_settings
 from imcat.service import problems
@@ -32,9 +33,9 @@ class _Application(FastAPI):
         return document
 
 
-def create_app() -> FastAPI:
+def create_app() -> ASGIApp:
     settings = load_settings()
-    app = _Application(
+    api = _Application(
         title="imcat",
         summary="Recommendations that can say why.",
         version=version("imcat"),
@@ -43,20 +44,17 @@ def create_app() -> FastAPI:
         redoc_url=None,
         redirect_slashes=False,
     )
-    # `include_router` would add a step to every request.
-    app.routes.extend([*ROUTES, *console.ROUTES])
-    # The last to be added is the first to see a request.
-    app.add_middleware(Dispatch, routes=ROUTES)
-    app.add_middleware(Admission, settings=settings)
-    app.add_middleware(Guard, settings=settings, public={route.path for route in console.ROUTES})
+    api.routes.extend([*ROUTES, *console.ROUTES])
+    problems.answer_errors_as_problems(api)
+    # Around FastAPI and not within it, so that most requests never pass through its own middleware.
+    app: ASGIApp = Admission(Dispatch(api, ROUTES), settings)
+    app = Guard(app, settings, public={route.path for route in console.ROUTES})
     if settings.cors_origins:
-        app.add_middleware(
-            CORSMiddleware,
+        app = CORSMiddleware(
+            app,
             allow_origins=settings.cors_origins,
             allow_methods=["*"],
             allow_headers=["Authorization", "X-API-Key"],
             expose_headers=["Retry-After"],
         )
-    app.add_middleware(Timing)
-    problems.answer_errors_as_problems(app)
-    return app
+    return Timing(app)

@@ -35,6 +35,10 @@ class Dispatch:
             answer = await route.answer(scope, receive, in_path)
         except problems.EXPECTED as error:
             answer = await problems.answer(Request(scope), error)
+        except Exception as error:
+            await (await problems.answer(Request(scope), error))(scope, receive, send)
+            # For uvicorn to log.
+            raise
         if isinstance(answer, bytes):
             headers = [_JSON, (b"content-length", b"%d" % len(answer))]
             await send({"type": "http.response.start", "status": route.status_code, "headers": headers})

@@ -1,7 +1,7 @@
 """A cached ranking, with what it takes to tell whether it outlives a change to the catalogue."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -31,6 +31,8 @@ class Entry:
     picks: Picks
     reach: bytes
     """Empty if no new item can join the ranking."""
+    identity: object = field(default_factory=object)
+    """To know it by, without keeping it alive."""
 
     @classmethod
     def of(cls, catalogue: Catalogue, picks: Picks, more: bool, unlearnt: list[str], reach: bytes) -> Self:

@@ -6,10 +6,12 @@ from collections.abc import AsyncGenerator, Collection
 from typing import IO, Any, TypeVar
 from urllib.parse import parse_qsl
 
-from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import TypeAdapter, ValidationError
+from starlette.datastructures import Headers
 from starlette.formparsers import MultiPartException, MultiPartParser
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope
 
 from imcat.core.errors import InputError, TooLargeError
 from imcat.service.schemas.fields import MAX_BODY_BYTES
@@ -33,29 +35,33 @@ def query_fields(query: bytes, repeatable: Collection[str]) -> dict[str, Any]:
     return fields
 
 
-async def _stream(request: Request, limit: int) -> AsyncGenerator[bytes, None]:
-    too_large, size = TooLargeError(f"at most {limit:,} bytes", "body"), 0
-    if int(request.headers.get("content-length", 0)) > limit:
-        raise too_large
-    async for chunk in request.stream():
+async def _stream(scope: Scope, receive: Receive, limit: int) -> AsyncGenerator[bytes, None]:
+    announced, size, more = int(dict(scope["headers"]).get(b"content-length", 0)), 0, True
+    while more and announced <= limit:
+        if (message := await receive())["type"] == "http.disconnect":
+            raise ClientDisconnect
+        chunk, more = message.get("body", b""), message.get("more_body", False)
         if (size := size + len(chunk)) > limit:
-            raise too_large
+            break
         yield chunk
+    if max(announced, size) > limit:
+        raise TooLargeError(f"at most {limit:,} bytes", "body")
 
 
-async def read_body(request: Request) -> bytes:
-    return b"".join([chunk async for chunk in _stream(request, MAX_BODY_BYTES)])
+async def read_body(scope: Scope, receive: Receive) -> bytes:
+    return b"".join([chunk async for chunk in _stream(scope, receive, MAX_BODY_BYTES)])
 
 
 class Upload:
-    def __init__(self, request: Request) -> None:
-        self._request = request
+    def __init__(self, scope: Scope, receive: Receive) -> None:
+        self._scope, self._receive = scope, receive
 
     async def save(self, file: IO[bytes], limit: int) -> str:
         """Returns what to call it."""
-        request, name = self._request, "the upload"
-        if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-            parser = MultiPartParser(request.headers, _stream(request, limit), max_files=1, max_fields=0)
+        headers, name = Headers(scope=self._scope), "the upload"
+        stream = _stream(self._scope, self._receive, limit)
+        if headers.get("content-type", "").lower().startswith("multipart/form-data"):
+            parser = MultiPartParser(headers, stream, max_files=1, max_fields=0)
             try:
                 parts = list((form := await parser.parse()).values())
             except TooLargeError:
@@ -70,7 +76,7 @@ class Upload:
             await form.close()
             name = "".join(filter(str.isprintable, parts[0].filename or ""))[-100:] or name
         else:
-            async for chunk in _stream(request, limit):
+            async for chunk in stream:
                 file.write(chunk)
         file.flush()
         return name

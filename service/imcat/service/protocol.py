@@ -16,7 +16,23 @@ MAX_HEADER_BYTES = 64 << 10
 _CONNECTIONS_PER_REQUEST = 8
 _FEWEST_CONNECTIONS = 1024
 _SECONDS_FOR_HEAD = 20
+_FINAL_HEADS = tuple(b"HTTP/1.1 %d" % digit for digit in range(2, 6))
 _MALFORMED = "this is not valid HTTP; spaces and other signs in a URL must be percent-encoded"
+
+
+class _Joining:
+    """Sends an answer's head with its body, where uvicorn would make a system call and a packet of each."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._write, self._head = transport.write, b""
+        self.close, self.is_closing = transport.close, transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        if self._head or not data.startswith(_FINAL_HEADS):
+            data, self._head = self._head + data, b""
+            self._write(data)
+        else:
+            self._head = data
 
 
 class Protocol(HttpToolsProtocol):
@@ -28,6 +44,7 @@ class Protocol(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self._joining = _Joining(transport)
         self._most: int = self.app_state["worker"].settings.max_requests
         if len(self.connections) > max(_CONNECTIONS_PER_REQUEST * self._most, _FEWEST_CONNECTIONS):
             self._refuse(overloaded())
@@ -54,6 +71,7 @@ class Protocol(HttpToolsProtocol):
 
     def on_message_complete(self) -> None:
         self._stop_waiting()
+        self.scope["arrived"] = True  # type: ignore[typeddict-unknown-key]
         super().on_message_complete()
 
     def on_url(self, url: bytes) -> None:
@@ -70,6 +88,8 @@ class Protocol(HttpToolsProtocol):
         else:
             self._busy.add(self)
         super().on_headers_complete()
+        if self.cycle and self.scope["method"] != "HEAD":
+            self.cycle.transport = self._joining  # type: ignore[assignment]
 
     def on_response_complete(self) -> None:
         self._busy.discard(self)

@@ -52,7 +52,8 @@ class Head(NamedTuple):
     """The cached one that a page was cut from."""
 
     key: str
-    picks: Picks
+    identity: object
+    depth: int
 
 
 class _Miss(NamedTuple):
@@ -85,9 +86,9 @@ class Recommender:
         key = f"imcat:{_KEY_VERSION}:{catalogue.epoch:x}:{subject.key}"
         if head_may_do(catalogue, listing):
             head_key = f"{key}:{listing.intent}:{listing.allow_seen:d}"
-            picks = (await self._entry(_Miss(head_key, catalogue, subject, listing, None))).picks
-            if page := from_head(catalogue, listing, picks):
-                return page, Head(head_key, picks)
+            entry = await self._entry(_Miss(head_key, catalogue, subject, listing, None))
+            if page := from_head(catalogue, listing, entry.picks):
+                return page, Head(head_key, entry.identity, page.depth)
         # A page depends on which items are eligible and, if it is capped, on their attributes.
         eligible, attributes = catalogue.eligible(listing.filter), listing.caps and catalogue.revision
         key = f"{key}:{_digest((listing, eligible.digest, attributes))}"
@@ -95,11 +96,12 @@ class Recommender:
         return Page(catalogue.stock, entry.picks, entry.more), None
 
     def is_unchanged(self, catalogue: Catalogue, head: Head, changes: int) -> bool:
-        """Whether that is still the head, and none of its items has changed since `changes`."""
+        """Whether that is still the head to that depth, with no item changed since `changes`."""
         entry = self.local.get(head.key)
-        if entry is None or not entry.holds(catalogue) or entry.picks is not head.picks:
+        if entry is None or entry.identity is not head.identity or not entry.holds(catalogue):
             return False
-        return not catalogue.has_changed(head.picks.items, changes)
+        items = entry.picks.items[: head.depth]
+        return len(items) == head.depth and not catalogue.has_changed(items, entry.added, changes)
 
     async def _entry(self, miss: _Miss) -> Entry:
         entry = self.local.get(miss.key)

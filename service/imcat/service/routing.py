@@ -88,8 +88,8 @@ class _Body:
             [shape] = get_args(shape)
         self._one = TypeAdapter(shape)
 
-    async def read(self, request: Request) -> Any:
-        body = await parsing.read_body(request)
+    async def read(self, scope: Scope, receive: Receive) -> Any:
+        body = await parsing.read_body(scope, receive)
         if self._many and body.lstrip().startswith(b"["):
             return parsing.check_body(body, self._many)
         one = parsing.check_body(body, self._one)
@@ -105,8 +105,8 @@ class _Body:
 class _File:
     """The body itself, or the one file of a form. The handler reads it when it is ready to."""
 
-    async def read(self, request: Request) -> parsing.Upload:
-        return parsing.Upload(request)
+    async def read(self, scope: Scope, receive: Receive) -> parsing.Upload:
+        return parsing.Upload(scope, receive)
 
     def documented(self) -> Document:
         file = {"type": "string", "format": "binary"}
@@ -169,7 +169,7 @@ class Router:
             asked = query.read(scope["query_string"], in_path)
             arguments: dict[str, Any] = {"query": asked} if "query" in hints else {}
             if body:
-                arguments["body"] = await body.read(Request(scope, receive))
+                arguments["body"] = await body.read(scope, receive)
             if "holder" in scope:
                 check_holder(scope["holder"], arguments.get("body", [asked]))
             document = await handler(worker, **arguments)

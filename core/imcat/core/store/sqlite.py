@@ -1,12 +1,14 @@
 """The store as a SQLite file."""
 
+import fcntl
+import os
 import sqlite3
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import BaseFileLock, FileLock, Timeout
 from sqlalchemy import URL, Connection, create_engine, event
 
 from imcat.core.errors import BusyError
@@ -26,13 +28,20 @@ def _prepare(connection: sqlite3.Connection, _record: object) -> None:
 
 
 @contextmanager
-def _holding(lock: BaseFileLock, name: str, wait: float | None, poll: float) -> Iterator[None]:
+def _holding(path: str, name: str, wait: float | None, poll: float) -> Iterator[None]:
+    """Across threads and processes. With filelock, each turn would take as long as a sync does."""
+    descriptor, started = os.open(path, os.O_RDWR | os.O_CREAT, 0o644), time.monotonic()
     try:
-        held = lock.acquire(timeout=-1 if wait is None else wait, poll_interval=poll)
-    except Timeout:
-        raise BusyError(name) from None
-    with held:
+        while True:
+            with suppress(BlockingIOError):
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            if wait is not None and time.monotonic() - started >= wait:
+                raise BusyError(name)
+            time.sleep(poll)
         yield
+    finally:
+        os.close(descriptor)
 
 
 class Sqlite(Backend):
@@ -43,7 +52,7 @@ class Sqlite(Backend):
         url = URL.create("sqlite", database=str(path))
         self.engine = create_engine(url, connect_args={"timeout": WRITE_TIMEOUT}, hide_parameters=True)
         event.listen(self.engine, "connect", _prepare)
-        self._write_lock = FileLock(f"{self._path}.lock")
+        self._write_lock = f"{self._path}.lock"
 
     def set_up(self) -> None:
         with self._alone() as connection:
@@ -57,7 +66,7 @@ class Sqlite(Backend):
 
     @contextmanager
     def lock(self, name: str, wait: float | None) -> Iterator[Check]:
-        with _holding(FileLock(f"{self._path}.{name}.lock"), name, wait, 0.05):
+        with _holding(f"{self._path}.{name}.lock", name, wait, 0.05):
             yield lambda: None
 
     def stream(self, driver: Any, sql: str, parameters: tuple[object, ...]) -> Iterator[Any]:

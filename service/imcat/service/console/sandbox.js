@@ -3,7 +3,7 @@
 import { get, post, unless } from "./api.js";
 import { h } from "./dom.js";
 import { here, note } from "./links.js";
-import { empty, filler, heading, labelsFor, nameOf, panel, recommended, searchBox } from "./parts.js";
+import { empty, filler, heading, labelsFor, nameOf, paged, panel, recommended, searchBox } from "./parts.js";
 import { profile } from "./users.js";
 
 export async function sandbox() {
@@ -47,13 +47,10 @@ export async function sandbox() {
   const update = () => Promise.all(shows.map((show) => show()));
   const matches = async (q) => {
     if (!q) return null;
-    const { items } = await get("items", { q, n: 6 });
-    return items.length
-      ? h(
-          "ul.lines",
-          items.map((entry) => h("li", h("span", nameOf(entry)), like(entry))),
-        )
-      : empty("No title has those words.");
+    const load = (cursor) => get("items", { q, n: 6, cursor });
+    const lines = ({ items }) => items.map((entry) => h("li", h("span", nameOf(entry)), like(entry)));
+    const first = await load();
+    return first.items.length ? paged(h("ul.lines"), first, lines, load) : empty("No title has those words.");
   };
   const box = searchBox("Search titles", "", filler(found, matches));
 
