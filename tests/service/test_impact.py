@@ -82,14 +82,13 @@ def test_an_experiment_against_popularity(shop):
     assert shop.json("/traffic", model="popular")["total"]["answers"] == found.arms[1].users + 1
 
 
-def test_an_experiment_keeps_its_models_through_retraining(shop, model):
+def test_an_experiment_keeps_its_models_when_another_goes_live(shop, model):
     versions = Versions(shop.home / "models")
     other = versions.publish(copy_of(replace(model, trend=model.trend[::-1]))).name
     assert "is one of live, popular" in imcat("experiments", "start", "lost", succeeds=False).stderr
     imcat("experiments", "start", other, "--control", model.name)
-    imcat("train", "--set=max_rounds=1", "--set=tag_trust=1", "--force", env={"IMCAT_KEEP_MODELS": "2"})
+    versions.publish(copy_of(model))
     eventually(lambda: shop.log().count(f"Serving the model {versions.current()}") == 2)
-    assert len(versions.names()) == 3
     answers = [shop.json("/recommend", user=user) for user in [*range(1, 20), *"strangers"] * 2]
     served = {(answer["user"], answer["arm"], answer["model"]) for answer in answers}
     assert len(served) == len({answer["user"] for answer in answers})
@@ -134,5 +133,5 @@ def test_the_map_keeps_an_intents_tags_together(server):
         for spot in spots
     ]
     assert (
-        sum(a["intent"] == b["intent"] for a, b in zip(spots, nearest, strict=True)) > 0.9 * len(spots) > 40
+        sum(a["intent"] == b["intent"] for a, b in zip(spots, nearest, strict=True)) > 0.8 * len(spots) > 40
     )

@@ -9,7 +9,7 @@ from imcat.service.schemas import answers
 
 def test_a_list_has_titles_and_falling_scores(server):
     answer = server.json("/recommend/1")
-    assert answers.Recommendations.model_validate(answer).model_dump() == answer
+    assert answers.Recommendations.model_validate(answer).model_dump(exclude={"arm"}) == answer
     assert (answer["user"], answer["source"], len(answer["items"])) == ("1", "personal", 10)
     assert all(entry["title"] for entry in answer["items"])
     scores = [entry["score"] for entry in answer["items"]]
@@ -49,7 +49,7 @@ def test_a_session_is_answered_as_a_user_with_its_history(server):
 def test_intents_list_their_tags(server, model):
     intents = server.json("/intents")["intents"]
     assert [intent["label"] for intent in intents] == [intent.label for intent in model.intents]
-    assert server.json("/intents/3") == vars(model.intents[3])
+    assert server.json("/intents/3") == vars(model.intents[3]) | {"learnt_label": model.intents[3].label}
 
 
 def test_an_interaction_changes_the_very_next_list_on_every_worker(server):

@@ -14,6 +14,7 @@ from imcat.core.interactions import Interaction
 from imcat.core.settings import load_settings
 from imcat.core.store import Database, Reader, writing
 from imcat.core.store.trainings import Trainings
+from imcat.index.experimenting import start_experiment
 from imcat.index.versions import Versions
 from imcat.trainer import gate, job
 from imcat.trainer.clustering import spherical_k_means
@@ -136,6 +137,14 @@ def test_a_rollback_holds_through_trainings_and_pruning_until_it_is_lifted(datab
     assert old["users with newer likes"] == new["users with newer likes"] > 30
     assert old["interactions"] == new["interactions"] + 20
     assert "recall@20 on those" in new
+
+
+def test_pruning_spares_the_models_of_a_running_experiment(database, model):
+    versions = Versions.of(settings := load_settings(keep_models=2))
+    start_experiment(database, versions, "live", model.name, 0.5)
+    second = versions.publish(copy_of(model)).name
+    third = retrain(settings).model.name
+    assert versions.names() == [model.name, second, third]
 
 
 def test_what_falls_due(settings, database, model):

@@ -9,6 +9,7 @@ import hmac
 import random
 import re
 import time
+import zlib
 from typing import Literal, NamedTuple, get_args
 
 from imcat.core.ids import fingerprint
@@ -55,7 +56,7 @@ def serial(day: int) -> bytes:
 
 def seal(secret: str, origin: Origin, user: str | None, items: bytes, intents: bytes) -> str:
     """Of the first two bytes of each item's fingerprint, and a byte for its intent."""
-    marks = base64.urlsafe_b64encode(fingerprint(user or "")[:3] + items + intents).decode()
+    marks = base64.urlsafe_b64encode(_mark(user or "") + items + intents).decode()
     text = f".{origin.model}.{_PLACEMENTS.index(origin.placement)}.{origin.experiment}.{marks}."
     return text + _signature(secret, text)
 
@@ -69,9 +70,13 @@ def credit(secret: str, request: str, user: str, item: str) -> Credit | None:
     count, wanted = len(marks) // 3 - 1, fingerprint(item)[:2]
     intents = (marks[3 + 2 * count + n] for n in range(count) if marks.startswith(wanted, 3 + 2 * n))
     # Passed on to another user, an answer says nothing of that user's arm.
-    experiment = int(found[5]) if marks.startswith(fingerprint(user)[:3]) else 0
+    experiment = int(found[5]) if marks.startswith(_mark(user)) else 0
     origin = Origin(found[3], _PLACEMENTS[int(found[4])], experiment)
     return Credit(answer, answer >> _RANDOM_BITS, origin, next(intents, NO_INTENT))
+
+
+def _mark(user: str) -> bytes:
+    return zlib.crc32(user.encode()).to_bytes(4)[:3]
 
 
 def _signature(secret: str, text: str) -> str:

@@ -13,7 +13,7 @@ _STEPS = 300
 # How much of a tag's pull is to its whole cluster, which keeps that in one piece.
 _COHESION = 0.4
 # A cluster's radius, as a share of the way to the nearest other.
-_RADIUS = 0.45
+_RADIUS = 0.4
 
 
 class Spot(NamedTuple):

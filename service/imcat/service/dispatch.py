@@ -18,7 +18,7 @@ class Dispatch:
             (method, route.path_format.partition("{")[0]): route
             for route in routes
             for method in route.methods or ()
-            if "}/" not in route.path_format
+            if "{" not in route.path or route.path.endswith(":path}")
         }
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -191,7 +191,7 @@ class Router:
         if body:
             documented["requestBody"] = body.documented()
         route = Route(
-            re.sub("}$", ":path}", path),
+            re.sub("{(user|item)}$", r"{\1:path}", path),
             endpoint,
             methods=call.split()[:1],
             name=name,

@@ -1,7 +1,5 @@
 """Why an item is recommended, and what the intents are."""
 
-import asyncio
-
 from imcat.core.errors import NotFoundError
 from imcat.index import explanation
 from imcat.index.catalogue import Catalogue
@@ -75,7 +73,7 @@ async def rename_intent(worker: Worker, query: requests.OneIntent, body: request
 async def map_tags(worker: Worker) -> Answer:
     """Each intent's leading tags on a plane. Tags lie together if the items that have them do."""
     model = (view := await worker.views.of()).catalogue.model
-    spots = await asyncio.to_thread(tag_map, model)
+    spots = await worker.aside(lambda: tag_map(model))
     return Answer({"model": model.name, "tags": [spot._asdict() for spot in spots]}, view)
 
 

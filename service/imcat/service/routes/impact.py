@@ -16,7 +16,9 @@ router = Router("impact")
 async def get_traffic(worker: Worker, query: requests.TrafficOptions) -> Document:
     """Answers and click-through, by day, model, placement and intent."""
     await worker.tally.flush()
-    return await asyncio.to_thread(traffic.report, worker.database, query.days, query.model, query.placement)
+    return await worker.aside(
+        lambda: traffic.report(worker.database, query.days, query.model, query.placement)
+    )
 
 
 @router.route("GET /experiments", impact.Experiments)
@@ -30,7 +32,7 @@ async def get_experiment(worker: Worker, query: requests.OneExperiment) -> Docum
     """Each arm's figures, and their differences with 95% intervals."""
     await worker.tally.flush()
     record = Experiments(worker.database)
-    return await asyncio.to_thread(lambda: record.results(record.get(query.experiment)))
+    return await worker.aside(lambda: record.results(record.get(query.experiment)))
 
 
 @router.route("POST /experiments", impact.Experiment, status=201)
@@ -42,7 +44,7 @@ async def begin_experiment(worker: Worker, body: requests.NewExperiment) -> Docu
     return described(started)
 
 
-@router.route("POST /experiments/{experiment}/stop", impact.Experiment)
+@router.route("POST /experiments/{experiment}/stop", impact.Experiment, also_in_query=False)
 async def stop_experiment(worker: Worker, query: requests.OneExperiment) -> Document:
     """Everyone has the live model again. Clicks on the experiment's answers still count for it."""
     stopped = await asyncio.to_thread(Experiments(worker.database).stop, query.experiment)

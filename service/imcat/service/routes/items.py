@@ -1,6 +1,5 @@
 """The catalogue. Every change is on disk before its answer, and shows in the next answer of any worker."""
 
-import asyncio
 from functools import partial
 
 from imcat.core.catalogue import Item
@@ -29,7 +28,7 @@ async def list_items(worker: Worker, query: requests.ItemPage) -> Document:
         return await get_item(worker, requests.OneItem(item=query.item))
     after = cursors.last_id(bound := ("items", query.q), query.cursor)
     if query.q:
-        found = await asyncio.to_thread(items_titled, worker.database, query.n + 1, after, query.q)
+        found = await worker.aside(partial(items_titled, worker.database, query.n + 1, after, query.q))
     else:
         found = worker.reader.items(query.n + 1, after)
     page = [_document(*row) for row in found.items()][: query.n]
