@@ -10,11 +10,8 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 
 import psutil
-
-T = TypeVar("T")
 
 IMCAT = Path(sys.executable).with_name("imcat")
 
@@ -68,7 +65,7 @@ def free_port() -> int:
             return port
 
 
-def eventually(condition: Callable[[], T], seconds: float = 120) -> T:
+def eventually[T](condition: Callable[[], T], seconds: float = 120) -> T:
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"

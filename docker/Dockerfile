@@ -1,5 +1,5 @@
 # One recipe for three images. IMAGE is service (no torch), trainer, or gpu (CUDA torch and faiss-gpu).
-ARG PYTHON=python:3.11-slim-bookworm
+ARG PYTHON=python:3.14-slim-trixie
 
 FROM ${PYTHON} AS build
 ARG IMAGE=service

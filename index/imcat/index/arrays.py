@@ -98,7 +98,7 @@ class Embeddings:
     @cached_property
     def average_prior(self) -> np.float32:
         """Over all likes."""
-        return np.float32(self.priors @ self.likes / max(self.likes.sum(), 1))
+        return np.float32(self.priors @ self.likes / max(int(self.likes.sum()), 1))
 
     @cached_property
     def home_intents(self) -> Ints:

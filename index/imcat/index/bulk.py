@@ -30,6 +30,5 @@ def scored(stock: Stock, histories: Sequence[History]) -> Iterator[Orders]:
 def _scored(tastes: Tastes) -> Orders:
     orders = Orders(tastes)
     if tastes.personal.any():
-        # Before Python 3.12, threads would take turns in the cached property.
         orders.scorer = scorer_of(tastes)
     return orders

@@ -85,7 +85,7 @@ def profile(catalogue: Catalogue, tastes: Tastes) -> Iterator[Reason]:
         return
     if tastes.stock.model.backbone:
         terms = BackboneScorer(tastes).profile()
-        terms /= max(terms.sum(), 1e-30)
+        terms /= max(float(terms.sum()), 1e-30)
         shares = terms.sum(axis=0, dtype=np.float64)
     else:
         [vector] = tastes.vectors

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Generator, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain, count
+from itertools import batched, chain, count
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,6 @@ from imcat.core.errors import InputError
 from imcat.core.ids import canonical_tag
 from imcat.core.rules import Cap, Filter, Value, comparable
 from imcat.core.store import Reader
-from imcat.core.store.statements import chunks
 from imcat.index.arrays import Flags, Ints
 from imcat.index.columns import Column, Postings, codes_of, measures_of
 from imcat.index.vocabulary import Vocabulary
@@ -105,7 +104,7 @@ class Facts:
         rows = reader.tags(since) if attribute is None else reader.attributes(since)
         numbers: defaultdict[Any, int] = defaultdict(count().__next__)
         slots, owners, values = ([np.empty(0, np.int32)] for _ in range(3))
-        for chunk in chunks(rows, _READ_AT_ONCE):
+        for chunk in batched(rows, _READ_AT_ONCE):
             ids, held = zip(*chunk, strict=True)
             lists = held if attribute is None else [_values(one, attribute) for one in held]
             slots.append(self.slots(ids).astype(np.int32))

@@ -5,9 +5,10 @@ from typing import Any, Self
 
 import httpx
 import tenacity
+from pydantic import BaseModel
 
 from imcat.client.calls import Calls
-from imcat.client.sending import Awaited, Blocking, Call, T, retry_policy
+from imcat.client.sending import Awaited, Blocking, Call, retry_policy
 
 
 class _Configured(Calls, ABC):
@@ -35,7 +36,7 @@ class Client(_Configured, Blocking):
     def _open(self, **options: Any) -> None:
         self._http = httpx.Client(**options)
 
-    def send(self, call: Call[T]) -> T:
+    def send[T: BaseModel | None](self, call: Call[T]) -> T:
         return call.read(tenacity.Retrying(**self._policy)(self._http.send, call.request(self._http)))
 
     def close(self) -> None:
@@ -52,7 +53,7 @@ class AsyncClient(_Configured, Awaited):
     def _open(self, **options: Any) -> None:
         self._http = httpx.AsyncClient(**options)
 
-    async def send(self, call: Call[T]) -> T:
+    async def send[T: BaseModel | None](self, call: Call[T]) -> T:
         return call.read(
             await tenacity.AsyncRetrying(**self._policy)(self._http.send, call.request(self._http))
         )

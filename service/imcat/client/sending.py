@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
 from functools import wraps
-from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
+from typing import Any, Concatenate, Self, overload
 
 import httpx
 import tenacity
@@ -13,9 +13,6 @@ from pydantic_core import to_json
 
 from imcat.core.errors import ImcatError
 from imcat.service.schemas.answers import Problem
-
-P = ParamSpec("P")
-T = TypeVar("T", bound=BaseModel | None)
 
 _PASSING = {429, 502, 503, 504}
 _LONGEST_PAUSE = 5.0
@@ -38,7 +35,7 @@ class UnreachableError(ImcatError):
 
 
 @dataclass(frozen=True)
-class Call(Generic[T]):
+class Call[T: BaseModel | None]:
     method: str
     path: str
     answer: type[T]
@@ -102,15 +99,15 @@ def _give_up(state: tenacity.RetryCallState) -> Any:
 
 class Blocking(ABC):
     @abstractmethod
-    def send(self, call: Call[T]) -> T: ...
+    def send[T: BaseModel | None](self, call: Call[T]) -> T: ...
 
 
 class Awaited(ABC):
     @abstractmethod
-    async def send(self, call: Call[T]) -> T: ...
+    async def send[T: BaseModel | None](self, call: Call[T]) -> T: ...
 
 
-class operation(Generic[P, T]):
+class operation[**P, T: BaseModel | None]:
     """Makes a method that describes a call into one that sends it, typed for either kind of client."""
 
     def __init__(self, describe: Callable[Concatenate[Any, P], Call[T]]) -> None:

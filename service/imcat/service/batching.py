@@ -2,15 +2,12 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, Generic, TypeVar
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
+from typing import Any
 
 _TURNS = 4
 
 
-class Batcher(Generic[Job, Result]):
+class Batcher[Job, Result]:
     """Gives `handle` every job that is waiting, one batch at a time. A lone job never waits for company.
 
     `handle` returns a result for each job, or an exception that is for that job alone. If jobs come from an
@@ -20,7 +17,7 @@ class Batcher(Generic[Job, Result]):
     def __init__(
         self,
         handle: Callable[[list[Job]], Awaitable[Sequence[Result | Exception]]],
-        earlier: "Batcher[Any, Any] | None" = None,
+        earlier: Batcher[Any, Any] | None = None,
     ) -> None:
         self._handle, self._earlier = handle, earlier
         self.latest: asyncio.Future[Result] | None = None

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Hashable, Sequence
-from typing import Generic, TypeVar
 
 from redis import RedisError
 from redis.asyncio import Redis
@@ -15,8 +14,6 @@ from imcat.service import metrics
 from imcat.service.batching import Batcher
 from imcat.service.entries import Entry, decode
 
-T = TypeVar("T")
-
 LIFETIME = 3600
 _REDIS_TIMEOUT = 0.25
 _REDIS_PAUSE = 5.0
@@ -24,7 +21,7 @@ _REDIS_PAUSE = 5.0
 log = logging.getLogger(__name__)
 
 
-class LocalCache(Generic[T]):
+class LocalCache[T]:
     """In two generations. What is not asked for during a whole one is dropped."""
 
     def __init__(self, size: int) -> None:
@@ -86,7 +83,7 @@ class SharedCache:
         await self._attempt(pipeline.execute)
         return [None] * len(batches)
 
-    async def _attempt(self, call: Callable[[], Awaitable[T]]) -> T | None:
+    async def _attempt[T](self, call: Callable[[], Awaitable[T]]) -> T | None:
         if time.monotonic() < self._paused_until:
             return None
         try:

@@ -39,7 +39,7 @@ class Entry:
         stock = catalogue.stock
         added = stock.ids(picks.items[picks.items >= stock.learnt]) if stock.added else []
         # Copies, which do not keep the whole batch's arrays alive.
-        picks = Picks(picks.source, *map(np.array, picks[1:], _TYPES))
+        picks = Picks(picks.source, *map(np.array, picks[1:], _TYPES, strict=True))
         return cls(
             catalogue.model.digest, catalogue.overlay_revision, more, unlearnt, added, False, picks, reach
         )
@@ -88,7 +88,7 @@ class Entry:
         source, *arrays = self.picks
         fields = self.model, self.overlay_revision, self.more, self.unlearnt, self.added, self.cut
         text = orjson.dumps((*fields, source, len(self.picks.items)), option=orjson.OPT_APPEND_NEWLINE)
-        content = b"".join([text, *arrays, self.reach])  # type: ignore[list-item]
+        content = b"".join([text, *arrays, self.reach])
         return _checksum(content) + content
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import shutil
 from collections.abc import AsyncGenerator, Collection
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 from urllib.parse import parse_qsl
 
 from fastapi.exceptions import RequestValidationError
@@ -15,8 +15,6 @@ from starlette.types import Receive, Scope
 
 from imcat.core.errors import InputError, TooLargeError
 from imcat.service.schemas.fields import MAX_BODY_BYTES
-
-T = TypeVar("T")
 
 _MAX_FAULTS = 1000
 
@@ -35,7 +33,7 @@ def query_fields(query: bytes, repeatable: Collection[str]) -> dict[str, Any]:
     return fields
 
 
-async def _stream(scope: Scope, receive: Receive, limit: int) -> AsyncGenerator[bytes, None]:
+async def _stream(scope: Scope, receive: Receive, limit: int) -> AsyncGenerator[bytes]:
     announced, size, more = int(dict(scope["headers"]).get(b"content-length", 0)), 0, True
     while more and announced <= limit:
         if (message := await receive())["type"] == "http.disconnect":
@@ -66,7 +64,7 @@ class Upload:
                 parts = list((form := await parser.parse()).values())
             except TooLargeError:
                 raise
-            except (MultiPartException, ValueError):
+            except MultiPartException, ValueError:
                 parts = []
             if not parts or isinstance(parts[0], str):
                 raise InputError(
@@ -82,14 +80,14 @@ class Upload:
         return name
 
 
-def check_query(fields: dict[str, Any], shape: TypeAdapter[T]) -> T:
+def check_query[T](fields: dict[str, Any], shape: TypeAdapter[T]) -> T:
     try:
         return shape.validate_python(fields)
     except ValidationError as error:
         raise _bad_request(error) from None
 
 
-def check_body(body: bytes, shape: TypeAdapter[T]) -> T:
+def check_body[T](body: bytes, shape: TypeAdapter[T]) -> T:
     try:
         return shape.validate_json(body, strict=True)
     except ValidationError as error:

@@ -36,7 +36,7 @@ class _Joining:
 
 
 class Protocol(HttpToolsProtocol):
-    _busy: ClassVar[set["Protocol"]] = set()
+    _busy: ClassVar[set[Protocol]] = set()
     """Those with a request that was let in. uvicorn's tasks would also count those that are being shed."""
     _unfinished = 0
     """Bytes since the last that ended a request's headers or were of its body."""

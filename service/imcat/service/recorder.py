@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Collection, Sequence
 from itertools import groupby
-from typing import Any, TypeVar
+from typing import Any
 
 from imcat.core.errors import InputError
 from imcat.core.interactions import FIVE_STARS, Interaction, check_type
@@ -11,7 +11,6 @@ from imcat.core.store import Database, Writer, Written, writing
 from imcat.service import metrics
 from imcat.service.batching import Batcher
 
-T = TypeVar("T")
 _Job = Callable[[Writer], Any] | list[Interaction]
 
 
@@ -20,7 +19,7 @@ class Recorder:
         self._database = database
         self._batcher = Batcher[_Job, Any](lambda jobs: asyncio.to_thread(self._commit, jobs))
 
-    async def write(self, job: Callable[[Writer], T]) -> T:
+    async def write[T](self, job: Callable[[Writer], T]) -> T:
         """It is on disk when this returns. A job that refuses its input must do so before it writes."""
         result: T = await self._batcher.submit(job)
         return result

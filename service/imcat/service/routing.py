@@ -5,7 +5,7 @@ FastAPI's own parsing costs more than a cached answer does, and would read a bod
 
 import re
 from collections.abc import Awaitable, Callable, Coroutine
-from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 import orjson
 from fastapi import Request, Response
@@ -23,7 +23,6 @@ from imcat.service.schemas.fields import MAX_BATCH
 from imcat.service.worker import Worker
 
 Document = dict[str, Any]
-Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Answer | Document | Response | None]])
 
 _PROBLEM = {
     "description": "An error, and its cause.",
@@ -120,7 +119,7 @@ class Router:
         self._tag = tag
         self.routes: list[Route] = []
 
-    def route(
+    def route[Handler: Callable[..., Awaitable[Answer | Document | Response | None]]](
         self, call: str, answer: Any = None, *, also_in_query: bool = True, status: int = 200
     ) -> Callable[[Handler], Handler]:
         """`call` is as in "GET /items/{item}". The handler takes the worker, and may take `query` and `body`.

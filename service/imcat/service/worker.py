@@ -8,7 +8,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
 
 from tenacity import before_sleep_log, retry, retry_if_exception_type, stop_after_delay, wait_fixed
 
@@ -32,8 +31,6 @@ from imcat.service.tokens import Tokens
 from imcat.service.trending import Trending
 from imcat.service.views import Views
 
-T = TypeVar("T")
-
 _STORE_COUNTS_EVERY = 1.0
 
 log = logging.getLogger(__name__)
@@ -56,7 +53,7 @@ class Worker:
     tokens: Tokens
     _slow: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))
 
-    async def aside(self, job: Callable[[], T]) -> T:
+    async def aside[T](self, job: Callable[[], T]) -> T:
         """For an operator's searches and reports, which could otherwise take every thread from the writes."""
         async with self._slow:
             return await asyncio.to_thread(job)

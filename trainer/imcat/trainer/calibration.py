@@ -138,7 +138,7 @@ def _choose(
     """Settle what the settings leave open, where the data has times or dislikes to settle it by."""
     timed, decay = is_timed(data.times), config.trend_decay or 0.0
     if config.trend_decay is None and timed:
-        strangers = cases.as_of(data.times.max())
+        strangers = cases.as_of(float(data.times.max()))
         strangers = strangers._replace(known=[history.only_seen() for history in strangers.known])
         decay = choose(
             0.0, _DECAYS, lambda value: judge_model(replace(model, trend=trend(data, value)), strangers)

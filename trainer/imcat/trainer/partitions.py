@@ -12,7 +12,7 @@ _FEW_PAIRS = 1 << 16
 
 def log_partition(queries: Tensor, candidates: Tensor, biases: Tensor) -> Tensor:
     """(B, d), (N, d) and (N,) -> (B,)."""
-    logs: Tensor = _LogPartition.apply(queries, candidates, biases)  # type: ignore[no-untyped-call]
+    logs: Tensor = _LogPartition.apply(queries, candidates, biases)
     return logs
 
 
@@ -21,7 +21,7 @@ def two_way_log_partitions(left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]
     if left.shape[1] ** 2 <= _FEW_PAIRS:
         logits = left @ right.mT
         return logits.logsumexp(2), logits.logsumexp(1)
-    over_right, over_left = _TwoWay.apply(left, right)  # type: ignore[no-untyped-call]
+    over_right, over_left = _TwoWay.apply(left, right)
     return over_right, over_left
 
 

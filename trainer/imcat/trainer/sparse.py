@@ -38,7 +38,7 @@ class SparseMatrix:
         self._transpose = csr_tensor(matrix.T.tocsr(), device)
 
     def __matmul__(self, dense: Tensor) -> Tensor:
-        product: Tensor = _Product.apply(self._matrix, self._transpose, dense)  # type: ignore[no-untyped-call]
+        product: Tensor = _Product.apply(self._matrix, self._transpose, dense)
         return product
 
     def times(self, dense: Tensor, rows: Tensor | None) -> Tensor:

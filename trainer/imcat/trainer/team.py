@@ -4,12 +4,10 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, distributed
-
-T = TypeVar("T")
 
 # The others wait while the leader reads the store and fits the ranker. If it dies, torchrun ends them.
 _PATIENCE = timedelta(days=1)
@@ -31,7 +29,7 @@ def size() -> int:
     return distributed.get_world_size() if distributed.is_available() and distributed.is_initialized() else 1
 
 
-def from_leader(value: T) -> T:
+def from_leader[T](value: T) -> T:
     """For whatever decides what to do next, since sums on a GPU differ in their last digits."""
     box: list[Any] = [value]
     if size() > 1:

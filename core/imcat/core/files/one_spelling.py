@@ -4,14 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
 
 _VOTERS = 300
 
 
-class OneSpelling(Generic[T]):
+class OneSpelling[T]:
     """The spelling that reads most of the first values. A tie is settled only once it matters.
 
     `stretches` gives the whole column again. `settle` is for a value that even this leaves open: it gives the

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 from imcat.core.errors import InputError, TooLargeError
 from imcat.core.files import spellings
@@ -19,8 +19,6 @@ from imcat.core.files.parquet import Parquet
 from imcat.core.files.reading import DoubtError, Reading
 from imcat.core.files.source import BLOCK, Source
 from imcat.core.ids import are_ids, check_id
-
-T = TypeVar("T")
 
 BLANKS = frozenset(("", "\\N", "NULL", "null", "None", "NA", "N/A", "n/a", "NaN", "nan", "NaT", "#N/A"))
 """In a column of numbers or times, these say that there is none."""
@@ -105,7 +103,9 @@ class Table:
         parts = (f"{name} ({self.meanings.get(n, 'ignored')})" for n, name in enumerate(self.columns) if name)
         return f"{self.name} ({self.format.description}), {self.rows:,} rows: {', '.join(parts)}"
 
-    def parsed(self, batch: Batch, column: int, read: Callable[[str], T], kind: str = "") -> list[T | None]:
+    def parsed[T](
+        self, batch: Batch, column: int, read: Callable[[str], T], kind: str = ""
+    ) -> list[T | None]:
         """A value that cannot be read becomes None, and its row a bad one. `kind` is what it should be."""
         texts, values, causes = batch.column(column), dict[str, T | None](), {}
         for text in set(texts):

@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import compress
 from typing import Any
 
@@ -37,7 +37,7 @@ def state_of(reader: Reader) -> dict[str, Any]:
     return dict(reader.link.query(select(*state.c[_STATE]))[0]._mapping)
 
 
-def rows_of(reader: Reader, name: str) -> Iterator[list[Any]]:
+def rows_of(reader: Reader, name: str) -> Iterator[Sequence[Any]]:
     """Some at a time, with JSON as text."""
     table = TABLES[name]
     query = select(*(cast(column, Text) if isinstance(column.type, JSON) else column for column in table.c))

@@ -3,15 +3,13 @@
 import hashlib
 import time
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import Connection, delete, select
 
 from imcat.core.interactions import Interaction
 from imcat.core.store.schema import credits, erasures, experiments, exposures, interactions, users
 from imcat.core.store.statements import Insert, chunks, driver_sql, execute_many
-
-T = TypeVar("T")
 
 
 def _mark(insert: Insert) -> Any:
@@ -63,6 +61,6 @@ def unerased(connection: Connection, rows: list[Interaction], *, live: bool) -> 
     return [row for row in rows if row.user not in erased or is_new(row)]
 
 
-def _times(connection: Connection, wanted: dict[bytes, T]) -> dict[T, float]:
+def _times[T](connection: Connection, wanted: dict[bytes, T]) -> dict[T, float]:
     queries = (select(erasures).where(erasures.c.digest.in_(chunk)) for chunk in chunks(wanted))
     return {wanted[row.digest]: row.time for query in queries for row in connection.execute(query)}

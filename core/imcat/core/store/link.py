@@ -3,15 +3,13 @@
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import Connection, Executable
 
 from imcat.core.errors import StoreError
 from imcat.core.store.database import Database
 from imcat.core.store.statements import Sql
-
-T = TypeVar("T")
 
 
 class Link:
@@ -58,7 +56,7 @@ class Link:
             with suppress(*self._database.errors):
                 self._driver.rollback()
 
-    def _attempt(self, call: Callable[[Connection], T]) -> T:
+    def _attempt[T](self, call: Callable[[Connection], T]) -> T:
         if self._connection:
             try:
                 return call(self._connection)

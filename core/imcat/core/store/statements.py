@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import islice
-from typing import Any, TypeVar
+from itertools import batched
+from typing import Any
 
 import orjson
 from sqlalchemy import (
@@ -21,8 +21,6 @@ from sqlalchemy import table as table_clause
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
-
-T = TypeVar("T")
 
 Sql = Mapping[str, str]
 """By the name of the dialect. Parameters are positional."""
@@ -117,8 +115,6 @@ def _statement(table: Table, names: tuple[str, ...], rows: int, replacing: tuple
     }
 
 
-def chunks(rows: Iterable[T], size: int = 10_000) -> Iterator[list[T]]:
-    """By default, few enough for one statement."""
-    rows = iter(rows)
-    while chunk := list(islice(rows, size)):
-        yield chunk
+def chunks[T](rows: Iterable[T]) -> Iterator[Sequence[T]]:
+    """Few enough for one statement."""
+    return batched(rows, 10_000)

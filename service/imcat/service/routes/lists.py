@@ -1,7 +1,5 @@
 """Lists of items."""
 
-from typing import TypeVar
-
 import numpy as np
 
 from imcat.core.errors import InputError
@@ -20,8 +18,6 @@ from imcat.service.schemas import requests
 from imcat.service.schemas.answers import Recommendations, Rows
 from imcat.service.views import View
 from imcat.service.worker import Worker
-
-Body = TypeVar("Body", bound=requests.Request)
 
 router = Router("lists")
 
@@ -109,7 +105,7 @@ def session_tastes(catalogue: Catalogue, session: requests.Session) -> Tastes:
     )
 
 
-def _joined(query: requests.Request, body: Body) -> Body:
+def _joined[Body: requests.Request](query: requests.Request, body: Body) -> Body:
     for name in query.model_fields_set & body.model_fields_set:
         raise InputError("it is in both the query and the body", name)
     return body.model_copy(update={name: getattr(query, name) for name in query.model_fields_set})
