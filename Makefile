@@ -18,6 +18,6 @@ lint: setup
 setup: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt .python-version
-	$(PYTHON) -m venv --clear .venv
+	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@

@@ -35,12 +35,10 @@ def main() -> None:
         port = probe.getsockname()[1]
     url = f"http://127.0.0.1:{port}"
     with tempfile.TemporaryDirectory() as folder:
-        command = [
-            Path(sys.executable).with_name("imcat"),
-            "up",
-            *shop.write_shop(Path(folder)),
-            f"--port={port}",
-        ]
+        interactions, items = shop.write_shop(Path(folder))
+        # The first hundred customers train sooner.
+        interactions.write_text(interactions.read_text().partition("\n101,")[0])
+        command = [Path(sys.executable).with_name("imcat"), "up", interactions, items, f"--port={port}"]
         with subprocess.Popen(command, cwd=folder) as server:
             try:
                 wait_until_ready(server, url)

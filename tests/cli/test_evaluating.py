@@ -9,7 +9,10 @@ import pytest
 from imcat.index.versions import Versions
 from tests.processes import IMCAT, imcat
 
-QUICK = ["--set", "max_rounds=1", "--set", "dimensions=32", "--set", "tag_trust=1"]
+QUICK = [
+    f"--set={setting}"
+    for setting in ("max_rounds=1", "warmup_steps=10", "dimensions=32", "tag_trust=1", "ranker_steps=20")
+]
 
 
 def test_evaluate_prints_json_writes_the_same_figures_to_a_page_and_publishes_nothing(home, model):

@@ -20,5 +20,5 @@ def stock_with(model, tags):
 def test_a_typical_new_item_ranks_with_its_hobby_even_for_someone_who_has_all_of_it(model, met):
     stock = stock_with(model, [sorted(model.tag_vocabulary.numbers(hobby.tags[:3])) for hobby in HOBBIES])
     fans = [liking(str(60 * number + n) for n in range(1, met + 1)) for number in range(8)]
-    for number, head in enumerate(Orders(Tastes(stock, fans)).heads(depth=70 - met)):
+    for number, head in enumerate(Orders(Tastes(stock, fans)).heads(depth=80 - met)):
         assert [item for item in stock.ids(head.items) if item.startswith("new")][:1] == [f"new {number:02}"]

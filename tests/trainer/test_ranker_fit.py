@@ -26,8 +26,9 @@ def switching(sources, items):
     return 6 * np.where(items[..., 0] > 0, sources[..., 0], sources[..., 1])
 
 
-def with_network(blend, *arguments):
-    return replace(blend, network=fit_network(blend, *arguments))
+def with_network(blend, lesson, units, shrinkage):
+    config = TrainConfig(ranker_units=units, ranker_shrinkage=shrinkage)
+    return replace(blend, network=fit_network(blend, lesson, config))
 
 
 def loss(ranker, batch):
@@ -36,7 +37,7 @@ def loss(ranker, batch):
 
 def test_the_gradients_are_those_of_the_loss():
     batch = examples(20, switching)
-    ranker = with_network(Ranker.fixed("untrained"), batch, 4, 1, 0)
+    ranker = with_network(Ranker.fixed("untrained"), batch, 4, 1)
     batch = batch._replace(features=batch.features.astype(float), counted=batch.sources[..., 0] > 0.1)
     batch = batch._replace(labels=batch.labels * batch.counted)
     for name, gradient in loss_and_gradients(ranker, batch)[1].items():
@@ -47,20 +48,20 @@ def test_the_gradients_are_those_of_the_loss():
 
 
 def test_the_blend_finds_constant_weights():
-    blend = fit_blend(Ranker.fixed("untrained"), examples(4000, constant), 0, 0)
+    blend = fit_blend(Ranker.fixed("untrained"), examples(4000, constant), TrainConfig(ranker_shrinkage=0))
     np.testing.assert_allclose([*blend.weights, *blend.item_weights], [4, 1, 0, -1, 0, 0], atol=0.25)
 
 
 def test_the_network_learns_which_source_to_trust_for_which_item():
     lesson, test = examples(3000, switching), examples(1000, switching, 1)
-    blend = fit_blend(Ranker.fixed("untrained"), lesson, 6, 0)
-    assert loss(with_network(blend, lesson, 16, 6, 0), test) < loss(blend, test) - 0.3
+    blend = fit_blend(Ranker.fixed("untrained"), lesson, TrainConfig(ranker_shrinkage=6))
+    assert loss(with_network(blend, lesson, 16, 6), test) < loss(blend, test) - 0.3
 
 
 def test_with_few_users_the_network_keeps_to_constants():
     def variation(users, shrinkage):
         lesson = examples(users, constant)
-        ranker = with_network(Ranker.fixed("untrained"), lesson, 16, shrinkage, 0)
+        ranker = with_network(Ranker.fixed("untrained"), lesson, 16, shrinkage)
         return ranker.network(lesson.features).factors.std(axis=(0, 1)).max()
 
     assert variation(40, TrainConfig().ranker_shrinkage) < 0.1 < 0.5 < variation(40, 0)

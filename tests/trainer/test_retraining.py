@@ -102,7 +102,7 @@ def test_likes_that_our_answers_led_to_are_asked_for_only_if_others_are_too_few(
 
 def test_after_an_erasure_it_starts_afresh_and_intents_keep_their_numbers(settings, database, model):
     manifest = settings.models / model.name / "manifest.json"
-    quick = '"overrides": {"seed": 5, "max_rounds": 2, "tag_trust": 1}'
+    quick = '"overrides": {"seed": 5, "max_rounds": 2, "tag_trust": 1, "ranker_steps": 20}'
     manifest.write_text(manifest.read_text().replace('"overrides": {}', quick))
     with writing(database) as writer:
         writer.erase("1")

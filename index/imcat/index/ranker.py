@@ -1,6 +1,6 @@
 """How far to trust each source of evidence, for one user and item.
 
-score = baseline + the sum over sources of gate x source. Gates are positive, so more evidence for an
+score = baseline + the sum over sources of gate x source. No gate is negative, so more evidence for an
 item is never credited against it, and the baseline sees nothing of the user's taste.
 """
 
@@ -83,7 +83,8 @@ class Network:
         inputs = (np.minimum(np.maximum(features, self.low), self.high) - self.centre) / self.spread
         hidden = np.maximum(inputs @ self.first + self.first_bias, 0)
         outputs = hidden @ self.second + self.second_bias
-        factors = np.log1p(np.exp(np.minimum(outputs[..., :-1] + _NEUTRAL, _LARGEST_POWER)))
+        # Without AVX-512, NumPy's log1p is several times slower than its log.
+        factors = np.log(1 + np.exp(np.minimum(outputs[..., :-1] + _NEUTRAL, _LARGEST_POWER)))
         return Activations(inputs, hidden, factors, outputs[..., -1] + inputs @ self.direct)
 
 

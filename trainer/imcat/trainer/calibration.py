@@ -99,8 +99,7 @@ def calibrate(
         examples.append(gather(model, few.shortened(cycle(range(1, brief + 1)), config.seed)))
 
     def learnt_from(users: slice) -> Predictor:
-        settings = config.ranker_units, config.ranker_shrinkage, config.seed
-        networks = [fit_network(model.ranker, part.take(users), *settings) for part in examples]
+        networks = [fit_network(model.ranker, part.take(users), config) for part in examples]
         ranker = replace(model.ranker, network=networks[0], brief_network=networks[-1], brief_history=brief)
         return replace(model, ranker=ranker)
 
@@ -162,5 +161,5 @@ def _choose(
 def _with_blend(model: Predictor, cases: Cases, config: TrainConfig) -> Predictor:
     if model.backbone:
         return model
-    ranker = fit_blend(model.ranker, gather(model, cases), config.ranker_shrinkage, config.seed)
+    ranker = fit_blend(model.ranker, gather(model, cases), config)
     return replace(model, ranker=ranker)

@@ -104,6 +104,7 @@ class TrainConfig:
     tag_ridge: float | None = None
 
     ranker_units: int = 16
+    ranker_steps: int = 400
     ranker_shrinkage: float = 10.0
     trend_decay: float | None = None
     recency: float | None = None

@@ -14,10 +14,10 @@ from imcat.index.model import Predictor
 from imcat.index.ranker import BLENDED, COUNTS, FEATURES, ITEM_FEATURES, SOURCES, Network, Ranker
 from imcat.index.scoring import Scorer
 from imcat.index.stock import Stock
+from imcat.trainer.config import TrainConfig
 from imcat.trainer.dataset import like_matrices
 from imcat.trainer.splitting import Cases
 
-_STEPS = 400
 _BATCH = 128
 _RATE = 0.02
 _FIRST_SCALE = 0.3
@@ -79,20 +79,19 @@ def _on_show(likes: Ints, held_out: Ints) -> Flags:
     return np.asarray(liked | (held_out[~liked].mean() > _FAIR_SHOWING * held_out[least_liked].mean()))
 
 
-def fit_blend(start: Ranker, examples: Examples, shrinkage: float, seed: int) -> Ranker:
+def fit_blend(start: Ranker, examples: Examples, config: TrainConfig) -> Ranker:
     """The constant weights, which are for items that somebody has liked."""
     liked = examples.features[..., FEATURES.index("popularity")] > 0
     examples = examples._replace(counted=examples.counted & liked, labels=examples.labels * liked)
     blended = examples.sources * np.isin(SOURCES, BLENDED)
-    network = _descend(start, examples._replace(sources=blended), _connections(0, _COUNTS), shrinkage, seed)
+    network = _descend(start, examples._replace(sources=blended), _connections(0, _COUNTS), config)
     factors = network(network.centre).factors[: len(BLENDED)]
     slopes = (network.direct / network.spread)[_COUNTS]
     return Ranker(start.weights * factors, start.item_weights + slopes)
 
 
-def fit_network(blend: Ranker, examples: Examples, units: int, shrinkage: float, seed: int) -> Network:
-    """With `units` for the gates, and half as many for the baseline."""
-    return _descend(blend, examples, _connections(units, _ITEM_FEATURES), shrinkage, seed)
+def fit_network(blend: Ranker, examples: Examples, config: TrainConfig) -> Network:
+    return _descend(blend, examples, _connections(config.ranker_units, _ITEM_FEATURES), config)
 
 
 def loss_and_gradients(ranker: Ranker, batch: Examples) -> tuple[float, dict[str, Floats]]:
@@ -108,7 +107,7 @@ def loss_and_gradients(ranker: Ranker, batch: Examples) -> tuple[float, dict[str
     labels = (batch.labels / batch.labels.sum()).astype(scores.dtype)
     by_score = (np.exp(scores) * labels.sum(axis=1, keepdims=True) - labels)[..., None]
     # A softplus's slope is 1 - exp(-softplus).
-    by_output = np.concatenate([by_score * terms * -np.expm1(-factors), by_score], axis=2)
+    by_output = np.concatenate([by_score * terms * (1 - np.exp(-factors)), by_score], axis=2)
     inputs, hidden, by_output = (part.reshape(scores.size, -1) for part in (inputs, hidden, by_output))
     by_hidden = (by_output @ network.second.T) * (hidden > 0)
     gradients = (
@@ -118,11 +117,9 @@ def loss_and_gradients(ranker: Ranker, batch: Examples) -> tuple[float, dict[str
     return -float((labels * scores).sum()), dict(zip(_LEARNT, gradients, strict=True))
 
 
-def _descend(
-    ranker: Ranker, examples: Examples, masks: dict[str, Flags], shrinkage: float, seed: int
-) -> Network:
+def _descend(ranker: Ranker, examples: Examples, masks: dict[str, Flags], config: TrainConfig) -> Network:
     """Adam, with a penalty on weights that is the stronger the fewer likes there are to learn from."""
-    rng = np.random.default_rng(seed)
+    rng, steps, shrinkage = np.random.default_rng(config.seed), config.ranker_steps, config.ranker_shrinkage
     users = np.flatnonzero(examples.labels.any(axis=1))
     if not len(users):
         return Network.neutral()
@@ -140,9 +137,9 @@ def _descend(
     shares: list[Floats | float] = [fine[:, None], 0, 1, _CONSTANTS_SHRINKAGE, _CONSTANTS_SHRINKAGE * fine**2]
     penalties = dict(zip(_LEARNT, shares, strict=True))
     means, squares = ({name: np.zeros_like(value) for name, value in weights.items()} for _ in range(2))
-    for step in range(1, _STEPS + 1):
+    for step in range(1, steps + 1):
         _, gradients = loss_and_gradients(ranker, examples.take(rng.choice(users, _BATCH)))
-        rate = _RATE * min(1, 2 * (1 - step / _STEPS)) * (1 - 0.999**step) ** 0.5 / (1 - 0.9**step)
+        rate = _RATE * min(1, 2 * (1 - step / steps)) * (1 - 0.999**step) ** 0.5 / (1 - 0.9**step)
         for name, value in weights.items():
             gradient = masks[name] * (gradients[name] + 2 * shrinkage * penalties[name] / evidence * value)
             means[name] += 0.1 * (gradient - means[name])
