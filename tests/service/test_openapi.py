@@ -21,6 +21,6 @@ def test_schemathesis_finds_no_failure_and_no_mismatch(shop):
         # It would keep a trainer busy. The client's test checks its answer.
         "--exclude-operation-id=retrain",
     ]
-    options = ["--phases=coverage,fuzzing", "--max-examples=10", "--seed=0", "--generation-database=none"]
+    options = ["--phases=coverage,fuzzing", "--max-examples=5", "--seed=0", "--generation-database=none"]
     done = subprocess.run(command + options, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout

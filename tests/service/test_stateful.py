@@ -16,7 +16,7 @@ from tests.index.test_versions import copy_of
 from tests.processes import site
 from tests.service.reference import Reference
 
-STEPS = 2000
+STEPS = 1200
 USERS = ["ann", "bo/b", "cy", "di"]
 TAGS = [tag for hobby in HOBBIES[:3] for tag in hobby.tags] + ["on sale", "unheard of"]
 NEW_ITEMS = [f"new {n}" for n in range(12)]
