@@ -16,7 +16,7 @@ MODELS = {
     "l-imcat": f"--preset=paper {BRIEF}",
     # Without IMCAT, BPRMF is served by the same code as LightGCN.
     **{name: f"--backbone={name} --set=imcat=false {BRIEF}" for name in ("neumf", "lightgcn")},
-    "multi-iaigcn": "--backbone=multi-iaigcn --set=learning_rate=0.02 --set=max_rounds=2",
+    "multi-iaigcn": "--backbone=multi-iaigcn --set=learning_rate=0.02 --set=max_rounds=1",
 }
 
 

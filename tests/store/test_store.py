@@ -26,7 +26,9 @@ def add(database, *rows):
 def test_migrations_give_todays_schema_and_durable_commits(database, kind):
     durable = {"PRAGMA journal_mode": "wal", "PRAGMA synchronous": 2}
     with database.connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+        context = MigrationContext.configure(connection)
+        assert compare_metadata(context, metadata) == []
+        assert context.get_current_revision() == database.format
         for question, answer in (durable if kind == "sqlite" else {"SHOW synchronous_commit": "on"}).items():
             assert connection.exec_driver_sql(question).scalar() == answer
 

@@ -1,5 +1,6 @@
 """The command tree, and the one place where errors become messages."""
 
+import gc
 import signal
 import sys
 
@@ -40,3 +41,7 @@ def main() -> None:
         app(prog_name="imcat")
     except (ImcatError, OSError) as error:
         sys.exit(f"Error: {error}")
+    finally:
+        # Collecting every module on the way out takes a third of a second. PyTorch's would report leaks.
+        if "torch" not in sys.modules:
+            gc.freeze()

@@ -1,6 +1,5 @@
 """Where a step runs. The step itself is the same everywhere; on a GPU it replays as one CUDA graph."""
 
-import warnings
 from collections.abc import Callable
 from functools import cache
 
@@ -47,8 +46,7 @@ class _Graphed:
     def __call__(self) -> None:
         if self._calls < _STEPS_BEFORE_CAPTURE:
             self._stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(self._stream), warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "This instance was constructed with capturable")
+            with torch.cuda.stream(self._stream):
                 self._step()
             torch.cuda.current_stream().wait_stream(self._stream)
         else:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from imcat.core.errors import TrainingError
 from imcat.trainer import team
+from imcat.trainer.adamw import AdamW
 from imcat.trainer.config import TrainConfig
 from imcat.trainer.device import replayed
 from imcat.trainer.fitting import Progress, Reporter
@@ -28,13 +29,7 @@ class Learner(ABC):
     ) -> None:
         self._is_replayed = is_replayed
         self._loss_of_batch, self._config, self._device = objective, config, device
-        self._optimiser = torch.optim.AdamW(
-            objective.parameters(),
-            config.learning_rate,
-            weight_decay=config.weight_decay,
-            fused=True,
-            capturable=device.type == "cuda",
-        )
+        self._optimiser = AdamW(objective.parameters(), config.learning_rate, config.weight_decay)
         self._loss = torch.zeros((), device=device)
         team.draw_apart(config.seed)
         self._capture()
@@ -99,7 +94,7 @@ class Learner(ABC):
         return True
 
     def _differentiate(self) -> None:
-        self._optimiser.zero_grad()
+        self._loss_of_batch.zero_grad()
         loss: Tensor = self._loss_of_batch()
         loss.backward()  # type: ignore[no-untyped-call]
         self._loss.copy_(loss.detach())

@@ -5,11 +5,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Self
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import Connection, make_url
+from sqlalchemy import Connection, inspect, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from imcat.core.errors import FormatError, InputError, StoreError
@@ -18,6 +14,7 @@ from imcat.core.store.backend import Backend, Check
 from imcat.core.store.postgres import Postgres
 from imcat.core.store.sqlite import Sqlite
 
+_MIGRATIONS = Path(__file__).with_name("migrations")
 _URLS = "IMCAT_DATABASE_URL must be as in sqlite:///data/imcat.db or postgresql://USER:PASSWORD@HOST/NAME"
 
 
@@ -100,17 +97,21 @@ class Database:
             raise self.failure(error) from error
 
     def _migrate(self) -> str:
-        config = Config()
-        config.set_main_option("script_location", "imcat.core.store:migrations")
-        known = [script.revision for script in ScriptDirectory.from_config(config).walk_revisions()]
+        known = sorted(path.name.partition("_")[0] for path in (_MIGRATIONS / "versions").glob("[0-9]*.py"))
         with self.connect() as connection:
-            current = MigrationContext.configure(connection).get_current_revision()
+            exists = inspect(connection).has_table("alembic_version")
+            current = connection.scalar(text("SELECT version_num FROM alembic_version")) if exists else None
         if current is not None and current not in known:
-            raise FormatError(f"the database {self.name}", current, known[0])
-        if current != known[0]:
+            raise FormatError(f"the database {self.name}", current, known[-1])
+        if current != known[-1]:
+            # Importing these would add a quarter to most commands' time.
+            from alembic import command
+            from alembic.config import Config
+
             with self._explained():
                 self.backend.set_up()
             with self.transaction() as connection:
-                config.attributes["connection"] = connection
+                config = Config(attributes={"connection": connection})
+                config.set_main_option("script_location", "imcat.core.store:migrations")
                 command.upgrade(config, "head")
-        return known[0]
+        return known[-1]
