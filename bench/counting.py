@@ -8,8 +8,8 @@ from bench.harness import arguments, print_header, print_row
 from bench.load import Load, client, imcat_service, service
 from bench.serving import CACHED_USERS, USERS, prepared
 
-PAIRS = 4
-SECONDS = 2
+PAIRS = 14
+SECONDS = 1
 
 
 def compare(home: Path) -> None:
