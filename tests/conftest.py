@@ -13,6 +13,7 @@ from imcat.core.store import Database, Reader
 from imcat.index.catalogue import Catalogue
 from imcat.index.versions import Versions
 from imcat.trainer.isolation import one_fitter
+from tests.histories import BRIEF_DEFAULT
 from tests.processes import imcat, needs, running_redis
 
 hypothesis_settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
@@ -83,8 +84,8 @@ def train_shop(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def shop_home(train_shop):
-    """With default settings. Tests that write take `home`."""
-    return train_shop("default")
+    """With the default model. Tests that write take `home`."""
+    return train_shop("default", *BRIEF_DEFAULT.split())
 
 
 @pytest.fixture

@@ -5,7 +5,8 @@ import numpy as np
 from imcat.core.history import History
 from imcat.trainer.config import TrainConfig
 
-QUICK = TrainConfig(intents=4, dimensions=32, max_rounds=3, batch_size=64, ranker_steps=100)
+QUICK = TrainConfig(intents=4, dimensions=32, max_rounds=3, batch_size=64, tag_trust=1, ranker_steps=100)
+BRIEF_DEFAULT = "--set=tag_trust=1 --set=max_rounds=6 --set=ranker_steps=100"
 
 
 def liking(liked, seen=(), disliked=()):

@@ -53,7 +53,7 @@ def test_starting_again_on_the_same_files_keeps_live_changes(settings, database,
 
 
 def test_the_demo_keeps_to_its_own_folder_and_prints_a_request(shop_home):
-    # It would train this same model.
+    # It would train one on the same data.
     shutil.copytree(shop_home / "models", "imcat-demo/models")
     with serving("demo", env={"IMCAT_HOME": "real", "IMCAT_DATABASE_URL": "sqlite:///real.db"}) as server:
         assert server.json("/recommend/1")["source"] == "personal"

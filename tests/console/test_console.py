@@ -41,7 +41,7 @@ def test_from_an_empty_store_to_a_model_and_back_from_the_next(page):
         csv.writer(file).writerows(
             [header, *([id_, MARKUP + title, f"{MARKUP}{tags}", *rest] for id_, title, tags, *rest in rows)]
         )
-    interactions.write_text(interactions.read_text().replace("user,", "Patron,", 1).partition("\n201,")[0])
+    interactions.write_text(interactions.read_text().replace("user,", "Patron,", 1).partition("\n101,")[0])
 
     with serving("serve", env={"IMCAT_API_KEY": "secret", "IMCAT_READ_KEY": "reader"}) as server:
         page.goto(str(server.base_url))
@@ -58,7 +58,7 @@ def test_from_an_empty_store_to_a_model_and_back_from_the_next(page):
         expect(button(page, "Import and train")).to_be_disabled()
         section(page, "Interactions").get_by_label("Columns' roles").fill("user=Patron")
         page.keyboard.press("Tab")
-        expect(section(page, "Interactions")).to_contain_text("200 users")
+        expect(section(page, "Interactions")).to_contain_text("100 users")
         assert server.json("/users")["users"] == []
 
         button(page, "Import and train").click()

@@ -6,17 +6,18 @@ from imcat.core.settings import load_settings
 from imcat.core.store import Database, Reader
 from imcat.index.catalogue import Catalogue
 from imcat.index.versions import Versions
+from tests.histories import BRIEF_DEFAULT
 from tests.processes import running_redis, serving
 
 BRIEF = "--set=learning_rate=0.02 --set=max_rounds=8 --set=pretraining_rounds=4 --set=alignment_items=64"
 MODELS = {
-    "default": "",
+    "default": BRIEF_DEFAULT,
     "b-imcat": f"--backbone=bprmf {BRIEF}",
     "n-imcat": f"--backbone=neumf {BRIEF}",
     "l-imcat": f"--preset=paper {BRIEF}",
     # Without IMCAT, BPRMF is served by the same code as LightGCN.
     **{name: f"--backbone={name} --set=imcat=false {BRIEF}" for name in ("neumf", "lightgcn")},
-    "multi-iaigcn": "--backbone=multi-iaigcn --set=learning_rate=0.02 --set=max_rounds=1",
+    "multi-iaigcn": "--backbone=multi-iaigcn --set=learning_rate=0.02 --set=max_rounds=2 --set=dimensions=16",
 }
 
 

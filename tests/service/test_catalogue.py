@@ -107,9 +107,7 @@ def test_changes_during_training_and_imports_outlast_them(shop):
             [{"item": 3, "hidden": True}, {"item": 4, "deleted": True}, {"item": "late", "tags": ["camping"]}]
         )
 
-    _, model, _ = job.train(
-        load_settings(home=shop.home), QUICK.changed({"max_rounds": 1, "tag_trust": 1}), "cpu", meanwhile
-    )
+    _, model, _ = job.train(load_settings(home=shop.home), QUICK.changed({"max_rounds": 1}), "cpu", meanwhile)
     eventually(lambda: shop.log().count(f"Serving the model {model.name}") == 2)
     Path("items.csv").write_text("item,title\n3,Three\n4,Four\n")
     assert "1 deleted items, such as '4', stay deleted" in imcat("import", "items", "items.csv").stdout

@@ -88,9 +88,7 @@ def test_an_empty_service_trains_itself_and_again_only_on_new_data():
 
 def test_a_failed_retraining_is_visible_and_the_old_model_serves_on(home, model):
     manifest = home / "models" / model.name / "manifest.json"
-    manifest.write_text(
-        manifest.read_text().replace('"overrides": {}', '"overrides": {"temperature": 1e-45}')
-    )
+    manifest.write_text(manifest.read_text().replace('"overrides": {', '"overrides": {"temperature": 1e-45,'))
     with serving("serve", env={"IMCAT_RETRAIN_EVERY": "0.2s"}) as server:
         server.record({"user": "u", "item": "1"})
         eventually(lambda: "Retraining failed: the loss is no longer finite" in server.log())

@@ -73,9 +73,7 @@ def test_the_seed_decides_the_model():
 
 def test_it_stops_early_and_then_learns_from_everything():
     progress = []
-    result = fitted(
-        *four_groups(), replace(QUICK, max_rounds=50, patience=2, tag_trust=1), report=progress.append
-    )
+    result = fitted(*four_groups(), replace(QUICK, max_rounds=50, patience=2), report=progress.append)
     stopped = result.rounds + max(2, result.rounds // 2)
     rounds = [now.done for now in progress if now.stage.startswith("Learning intents")]
     assert rounds == [*range(1, stopped + 1), *range(1, result.rounds + 1)]
@@ -88,7 +86,7 @@ def test_tags_that_say_nothing_of_taste_are_trusted_less():
     shuffled = dict(
         zip(tags, np.random.default_rng(0).permutation(list(tags.values())).tolist(), strict=True)
     )
-    assert fitted(histories, shuffled).config.tag_trust < 1
+    assert fitted(histories, shuffled, replace(QUICK, tag_trust=None)).config.tag_trust < 1
 
 
 def test_an_item_that_nobody_likes_is_the_sum_of_its_tags_in_their_slices():

@@ -1,5 +1,6 @@
 """From one model to the next: warm starts, the gate, holds and what falls due."""
 
+import json
 import shutil
 import time
 from contextlib import ExitStack
@@ -102,8 +103,9 @@ def test_likes_that_our_answers_led_to_are_asked_for_only_if_others_are_too_few(
 
 def test_after_an_erasure_it_starts_afresh_and_intents_keep_their_numbers(settings, database, model):
     manifest = settings.models / model.name / "manifest.json"
-    quick = '"overrides": {"seed": 5, "max_rounds": 2, "tag_trust": 1, "ranker_steps": 20}'
-    manifest.write_text(manifest.read_text().replace('"overrides": {}', quick))
+    stored = json.loads(manifest.read_text())
+    stored["training"]["overrides"] |= {"seed": 5, "max_rounds": 2, "ranker_steps": 20}
+    manifest.write_text(json.dumps(stored))
     with writing(database) as writer:
         writer.erase("1")
     _, new, verdict = retrain(settings)

@@ -54,7 +54,7 @@ def test_two_processes_draw_apart_and_keep_the_same_weights(tmp_path):
 
 
 def test_two_processes_publish_one_model_as_good_as_one_does(home, model):
-    brief = "--set=tag_trust=1", "--set=max_rounds=4", "--set=ranker_steps=100"
+    brief = "--set=tag_trust=1", "--set=max_rounds=3", "--set=ranker_steps=100"
     printed = torchrun("-m", "imcat.cli", "train", "--device=cpu", *brief)
     versions = Versions(home / "models")
     assert printed.count("Model ") == len(versions.names()) - 1 == 1

@@ -138,7 +138,10 @@ def _descend(ranker: Ranker, examples: Examples, masks: dict[str, Flags], config
     penalties = dict(zip(_LEARNT, shares, strict=True))
     means, squares = ({name: np.zeros_like(value) for name, value in weights.items()} for _ in range(2))
     for step in range(1, steps + 1):
-        _, gradients = loss_and_gradients(ranker, examples.take(rng.choice(users, _BATCH)))
+        # In a small log most users are drawn several times.
+        drawn, times = np.unique(rng.choice(users, _BATCH), return_counts=True)
+        batch = examples.take(drawn)
+        _, gradients = loss_and_gradients(ranker, batch._replace(labels=batch.labels * times[:, None]))
         rate = _RATE * min(1, 2 * (1 - step / steps)) * (1 - 0.999**step) ** 0.5 / (1 - 0.9**step)
         for name, value in weights.items():
             gradient = masks[name] * (gradients[name] + 2 * shrinkage * penalties[name] / evidence * value)
