@@ -38,7 +38,8 @@ def test_a_list_is_what_scoring_every_item_would_give(catalogue, model, history,
 def test_a_head_is_the_start_of_the_whole_order(catalogue, model, history, intent, allow_seen):
     orders, intent = Orders(tastes_of(catalogue, history)), within(model, intent)
     [head] = orders.heads(intent, allow_seen)
-    assert len(head.items) > 40
+    # A stranger gets only the items that are at home in the intent, which may be few.
+    assert len(head.items) > (40 if head.source == "personal" else 0)
     assert from_whole(catalogue, Listing(len(head.items), intent, allow_seen), orders)[
         0
     ].ranking == head.named(catalogue.stock)
