@@ -1,13 +1,16 @@
 PYTHON ?= python$(file < .python-version)
 BIN := .venv/bin
 
-.PHONY: demo test lint setup
+.PHONY: demo test test-slow lint setup
 
 demo: setup  ## Serve a generated shop. ARGS='--port 8001' passes options on.
 	$(BIN)/imcat demo $(ARGS)
 
 test: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=3 --dist=worksteal $(ARGS)
+
+test-slow:
+	$(MAKE) test ARGS="-m slow $(ARGS)"
 
 lint: setup
 	$(BIN)/ruff check .

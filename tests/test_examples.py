@@ -12,7 +12,7 @@ import openpyxl
 import pytest
 from typer.main import get_command
 
-from bench.harness import IMCAT
+from bench.harness import IMCAT, eventually
 from imcat.cli.main import app
 from imcat.cli.shop import write_shop
 from tests.processes import needs, serving
@@ -74,6 +74,8 @@ def test_every_example_runs_and_prints_what_is_shown(home):
                     get_command(app).commands[words[1]].make_context(words[1], words[2:])
                 elif words[0] == "imcat":
                     run(*words)
+                    if words[1:3] == ["experiments", "stop"]:
+                        eventually(lambda: "arm" not in server.json("/recommend/1", preview=True))
                 ran += words[0] in ("curl", "imcat")
     assert ran > 30
 

@@ -11,6 +11,8 @@ import pytest
 from bench.intents import measure_agreement
 from tests.processes import imcat, serving
 
+pytestmark = pytest.mark.slow
+
 # Given, to save the time of choosing them.
 _GIVEN = ("tag_trust=1", "neighbour_ridge=30", "neighbour_tag_share=0.1", "tag_ridge=30")
 

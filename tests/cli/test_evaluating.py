@@ -49,6 +49,7 @@ def test_a_manifest_keeps_its_headline_figures(shop_home, model):
     assert 0.5 < metrics["coverage"] <= 1
 
 
+@pytest.mark.slow
 def test_a_killed_search_goes_on_and_its_file_trains(home):
     command = [IMCAT, "tune", "--trials", "3", *QUICK]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as first:

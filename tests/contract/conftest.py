@@ -19,9 +19,13 @@ MODELS = {
     **{name: f"--backbone={name} --set=imcat=false {BRIEF}" for name in ("neumf", "lightgcn")},
     "multi-iaigcn": "--backbone=multi-iaigcn --set=learning_rate=0.02 --set=max_rounds=2 --set=dimensions=16",
 }
+USUAL = ("default", "l-imcat", "n-imcat")
 
 
-@pytest.fixture(scope="package", params=MODELS)
+@pytest.fixture(
+    scope="package",
+    params=[name if name in USUAL else pytest.param(name, marks=pytest.mark.slow) for name in MODELS],
+)
 def name(request):
     return request.param
 

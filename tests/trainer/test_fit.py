@@ -138,6 +138,7 @@ def test_a_step_is_fit_for_a_cuda_graph():
     assert after.transfers() == []
 
 
+@pytest.mark.slow
 def test_nothing_is_as_large_as_users_or_items_by_items():
     size = 7_500
     with Operations() as operations:

@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import torch
 
 from bench.harness import free_port
@@ -53,6 +54,7 @@ def test_two_processes_draw_apart_and_keep_the_same_weights(tmp_path):
         assert draw != their_draw
 
 
+@pytest.mark.slow
 def test_two_processes_publish_one_model_as_good_as_one_does(home, model):
     brief = "--set=tag_trust=1", "--set=max_rounds=3", "--set=ranker_steps=100"
     printed = torchrun("-m", "imcat.cli", "train", "--device=cpu", *brief)
