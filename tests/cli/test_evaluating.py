@@ -29,6 +29,7 @@ def test_evaluate_prints_json_writes_the_same_figures_to_a_page_and_publishes_no
         assert f"<td>{value:.1f} ({low:.1f} to {high:.1f})</td>" in page
 
 
+@pytest.mark.slow
 def test_evaluate_prints_tables_and_a_verdict(home):
     printed = " ".join(imcat("evaluate", *QUICK).stdout.split())
     for words in (

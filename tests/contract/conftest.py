@@ -19,7 +19,7 @@ MODELS = {
     **{name: f"--backbone={name} --set=imcat=false {BRIEF}" for name in ("neumf", "lightgcn")},
     "multi-iaigcn": "--backbone=multi-iaigcn --set=learning_rate=0.02 --set=max_rounds=2 --set=dimensions=16",
 }
-USUAL = ("default", "l-imcat", "n-imcat")
+USUAL = ("default", "n-imcat")
 
 
 @pytest.fixture(

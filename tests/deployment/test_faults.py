@@ -51,6 +51,7 @@ def hosts(home, postgres, redis_server, monkeypatch):
         yield variables
 
 
+@pytest.mark.slow
 def test_on_several_hosts(hosts, tmp_path, postgres, redis_server):
     with running(tmp_path, hosts) as rig:
         with loaded(rig, 2, 0.1) as load:

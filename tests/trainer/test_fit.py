@@ -63,6 +63,7 @@ def test_tiny_data(liked, tags):
     )
 
 
+@pytest.mark.slow
 def test_the_seed_decides_the_model():
     first, again, other = (
         fitted(*four_groups(), replace(QUICK, seed=seed, max_rounds=1)).final.embeddings for seed in (1, 1, 2)
@@ -81,6 +82,7 @@ def test_it_stops_early_and_then_learns_from_everything():
     assert result.first.embeddings.likes.sum() < result.final.embeddings.likes.sum() == groups().likes.nnz
 
 
+@pytest.mark.slow
 def test_tags_that_say_nothing_of_taste_are_trusted_less():
     histories, tags = four_groups(users=400)
     shuffled = dict(

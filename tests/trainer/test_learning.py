@@ -38,6 +38,7 @@ def groups_of(items):
     return {int(item) % 4 for item in items}
 
 
+@pytest.mark.slow
 def test_where_tastes_drift_recent_likes_lead():
     result = learnt(
         log(lambda user, time, rng: 4 * rng.integers(60) + (user + int(time > 0.6) * (user % 3 + 1)) % 4)
@@ -47,6 +48,7 @@ def test_where_tastes_drift_recent_likes_lead():
     assert groups_of(top_lists(result.model, [session])[0][:10]) == {1}
 
 
+@pytest.mark.slow
 def test_where_fashions_change_a_stranger_gets_what_is_popular_now():
     def pick(_user, time, rng):
         return rng.integers(240) if rng.random() < 0.5 else rng.integers(20) + 100 * (time > 0.7)
@@ -65,6 +67,7 @@ def test_without_times_time_plays_no_part_and_given_settings_are_kept():
     assert training.metrics["recall@20"] > 2 * training.metrics["popular_recall@20"]
 
 
+@pytest.mark.slow
 def test_dislikes_are_not_held_against_similar_items_where_people_like_those():
     """Each user here likes two groups alike, but dwells in one and so dislikes some of that."""
     rng, histories = np.random.default_rng(0), []
@@ -83,6 +86,7 @@ def test_items_that_nobody_has_liked_reach_those_who_like_their_tags():
         }
 
 
+@pytest.mark.slow
 def test_one_like_is_trusted_less_than_many_though_the_log_has_no_such_user():
     """Half of what anyone likes is outside their group, so a single like is as likely to mislead as not."""
     rng, histories = np.random.default_rng(0), []

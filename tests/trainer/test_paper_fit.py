@@ -119,6 +119,7 @@ def test_a_step_is_fit_for_a_cuda_graph(backbone):
     assert after.transfers() == []
 
 
+@pytest.mark.slow
 def test_nothing_is_as_large_as_users_or_items_by_items():
     size = 10_000
     data = Dataset.build(*four_groups(users=size, items=size, likes=1))

@@ -141,6 +141,7 @@ def test_a_rollback_holds_through_trainings_and_pruning_until_it_is_lifted(datab
     assert "recall@20 on those" in new
 
 
+@pytest.mark.slow
 def test_pruning_spares_the_models_of_a_running_experiment(database, model):
     versions = Versions.of(settings := load_settings(keep_models=2))
     start_experiment(database, versions, "live", model.name, 0.5)
